@@ -1,0 +1,1 @@
+"""Weak supervision for Sina Weibo."""

@@ -1,0 +1,1 @@
+"""Weights and their Numba kernels: arrays only, no Parquet and no text."""

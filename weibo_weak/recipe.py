@@ -1,0 +1,160 @@
+"""Recipes: every setting of every stage, typed. The defaults are the default recipe."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import Meta
+
+from weibo_weak.errors import RecipeError
+
+Count = Annotated[int, Meta(ge=1)]
+Rate = Annotated[float, Meta(gt=0)]
+Penalty = Annotated[float, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, lt=1)]
+Seed = Annotated[int, Meta(ge=0, lt=2**32)]
+Feature = Literal["word", "word_pair", "character", "character_pair"]
+PathLike: TypeAlias = str | Path
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of a recipe. docs/recipes.md describes each key."""
+
+
+class IngestSettings(Settings, frozen=True):
+    """How raw files are read: dumps, gold files and files to score."""
+
+    text_column: str | None = None
+    label_column: str | None = None
+    id_column: str | None = None
+    encoding: str | None = None
+    positive: str | None = None
+    keep: tuple[str, ...] = ()
+
+
+class LabelSettings(Settings, frozen=True):
+    """Which messages become distant rows, and with which label."""
+
+    lexicon: str = "default"
+    chains: bool = True
+    per_class: Count = 800_000
+    unlabelled: Annotated[int, Meta(ge=0)] = 1_600_000
+    min_length: Count = 3
+    since: date | None = None
+    until: date | None = None
+    negative_stars: float = 2
+    positive_stars: float = 4
+    seed: Seed = 0
+
+
+class SegmentSettings(Settings, frozen=True):
+    """What is added to jieba's dictionary."""
+
+    dictionaries: tuple[str, ...] = ()
+
+
+class VocabSettings(Settings, frozen=True):
+    """Which features are counted, and how many are kept."""
+
+    features: Annotated[tuple[Feature, ...], Meta(min_length=1)] = (
+        "word",
+        "word_pair",
+        "character",
+        "character_pair",
+    )
+    size: Count = 400_000
+    min_count: Count = 1
+    count_gold: bool = False
+
+
+class PretrainSettings(Settings, frozen=True):
+    """The network, and its training on distant rows."""
+
+    seed: Seed = 0
+
+
+class FinetuneSettings(Settings, frozen=True):
+    """Training on gold rows."""
+
+    refit: bool = True
+    seed: Seed = 0
+
+
+class Recipe(Settings, frozen=True):
+    """The settings of a whole run, one table a stage."""
+
+    ingest: IngestSettings = IngestSettings()
+    label: LabelSettings = LabelSettings()
+    segment: SegmentSettings = SegmentSettings()
+    vocab: VocabSettings = VocabSettings()
+    pretrain: PretrainSettings = PretrainSettings()
+    finetune: FinetuneSettings = FinetuneSettings()
+
+
+RecipeLike: TypeAlias = Recipe | PathLike | None
+
+
+def bundled(folder: Literal["pipelines", "data"]) -> Path:
+    """A folder that ships with the package: inside it in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def load_recipe(recipe: RecipeLike = None, settings: Mapping[str, Any] | None = None) -> Recipe:
+    """Read a recipe by name or path, and apply `settings` such as `{"label.per_class": 100}`.
+
+    >>> load_recipe("paper", {"vocab.size": 200}).vocab.size
+    200
+    """
+    tables = msgspec.to_builtins(recipe if isinstance(recipe, Recipe) else Recipe())
+    from_file = _read(recipe) if isinstance(recipe, str | Path) else {}
+    known = {f"{stage}.{key}": (stage, key) for stage in tables for key in tables[stage]}
+    for name, value in {**from_file, **(settings or {})}.items():
+        if name not in known:
+            nearest = max(known, key=lambda key: difflib.SequenceMatcher(None, name, key).ratio())
+            place = f"{recipe}: " if name in from_file else ""
+            raise RecipeError(f"{place}unknown setting `{name}`. Did you mean `{nearest}`?")
+        stage, key = known[name]
+        if isinstance(tables[stage][key], tuple | list) and not isinstance(value, tuple | list):
+            value = [value]
+        tables[stage][key] = value
+    try:
+        return msgspec.convert(msgspec.to_builtins(tables, enc_hook=str), Recipe, strict=False)
+    except msgspec.ValidationError as error:
+        raise RecipeError(f"Bad setting: {str(error).replace('`$.', '`')}.") from None
+
+
+def _read(recipe: PathLike) -> dict[str, Any]:
+    named = {path.stem: path for path in sorted(bundled("pipelines").glob("*.toml"))}
+    path = named.get(str(recipe), Path(recipe))
+    if not path.is_file():
+        raise RecipeError(f"{recipe}: no such recipe. Give a TOML file or: {', '.join(named)}.")
+    settings: dict[str, Any] = {}
+    for stage, table in read_toml(path).items():
+        if isinstance(table, dict):
+            settings |= {f"{stage}.{key}": value for key, value in table.items()}
+        else:
+            settings[stage] = table
+    return {name: _beside(path, name, value) for name, value in settings.items()}
+
+
+def _beside(recipe: Path, name: str, value: Any) -> Any:
+    """A file named in a recipe is looked for beside the recipe first."""
+    if name not in ("label.lexicon", "segment.dictionaries"):
+        return value
+    if isinstance(value, list):
+        return [_beside(recipe, name, item) for item in value]
+    file = recipe.parent / str(value)
+    return str(file) if file.is_file() else value
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The tables of a recipe or lexicon file."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise RecipeError(f"{path}: not TOML in UTF-8 ({error}).") from None

@@ -1,0 +1,1 @@
+"""The data stages: folders in, folders out. None imports another."""

@@ -1,0 +1,1 @@
+"""Folders of parts, their manifests, and the runner that fills them."""

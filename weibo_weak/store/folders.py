@@ -1,0 +1,83 @@
+"""Claiming a folder for one run, and writing files that appear whole or not at all."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from weibo_weak.errors import StoreError
+from weibo_weak.store.manifest import MANIFEST, MARKER, Manifest
+
+LOCK = ".lock"
+WORK = ".work"
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", LOCK}
+
+
+def check_ours(folder: Path, kind: str) -> None:
+    """Refuse `folder` unless it is absent, empty, or an earlier result of the same kind."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise StoreError(f"{folder} is a file. Give --out a new or empty folder.")
+    if (folder / MARKER).is_file():
+        found = (folder / MARKER).read_text(encoding="utf-8") or kind
+    elif {entry.name for entry in folder.iterdir()} <= _LITTER:
+        return
+    else:
+        # A copy made without hidden files still has its manifest.
+        try:
+            found = Manifest.read(folder).kind
+        except StoreError:
+            raise StoreError(
+                f"{folder} has files that weibo-weak did not make. Give --out a new or empty "
+                "folder."
+            ) from None
+    if found != kind:
+        raise StoreError(f"{folder} is a `{found}` folder, not `{kind}`. Give --out another one.")
+
+
+@contextmanager
+def claim(folder: Path, kind: str) -> Iterator[None]:
+    """Hold `folder` against other runs. The system frees the lock if this process dies.
+
+    If the work fails and leaves nothing worth keeping, a folder made here is removed again.
+    """
+    from filelock import FileLock, Timeout
+
+    check_ours(folder, kind)
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise StoreError(
+            f"Another run is writing {folder}. Wait for it, or give --out another folder."
+        ) from None
+    try:
+        (folder / MARKER).write_text(kind, encoding="utf-8")
+        yield
+    finally:
+        lock.release()
+        if is_new and not any(
+            path.is_file() and path.name not in (LOCK, MARKER) for path in folder.rglob("*")
+        ):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary name that becomes `path` if the block succeeds."""
+    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.unfinished")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    """Declare `folder` finished."""
+    with replacing(folder / MANIFEST) as temporary:
+        temporary.write_bytes(manifest.encode())

@@ -1,0 +1,30 @@
+"""Parquet parts: written one way, and checked whenever they are read."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from weibo_weak.store.manifest import Manifest
+from weibo_weak.store.tasks import Stored
+
+
+def open_folder(folder: str | Path, *kinds: str) -> tuple[Manifest, list[Stored]]:
+    """The manifest and the parts of a finished folder of one of `kinds`."""
+    manifest = Manifest.read(Path(folder), *kinds)
+    return manifest, [Stored(Path(folder).resolve(), part) for part in manifest.parts]
+
+
+def read_part(stored: Stored, columns: Sequence[str] | None = None) -> pa.Table:
+    """The rows of a part, read on the calling thread."""
+    file = pq.ParquetFile(pa.BufferReader(stored.read()))
+    return file.read(columns, use_threads=False)
+
+
+def write_part(table: pa.Table, path: Path, repetitive: Sequence[str] = ()) -> int:
+    """Write `table` and return its rows. `repetitive` leaf columns are dictionary-encoded."""
+    pq.write_table(
+        table, path, compression="lz4", use_dictionary=list(repetitive), write_statistics=False
+    )
+    return int(table.num_rows)

@@ -1,0 +1,1 @@
+"""The experiments of the paper, the emoticon audit and the report."""

@@ -1,0 +1,1 @@
+"""Markup, emoticons, words and features: columns in, columns out."""

@@ -1,0 +1,1 @@
+"""Batches from shards, the schedule, pretraining and fine-tuning."""
