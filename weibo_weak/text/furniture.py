@@ -1,0 +1,64 @@
+"""What pages and crawlers add to a message: tags, entities, cut markers and source posts."""
+
+import html
+from html.entities import html5
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from weibo_weak.text.buffers import Strings
+
+# Messages hold literal angle brackets, as in <VOGUE> or <a walk to remember>, so a tag needs a
+# name that pages use, and either nothing more or an attribute with a value.
+_ATTRIBUTES = r"(?:\s[^<>=]*=[^<>]*)?\s*/?>"
+_INLINE = rf"</?(?i-u:a|b|em|font|i|img|span|strong|u|wbr){_ATTRIBUTES}"
+_BREAK = rf"</?(?i-u:br|div|li|p|ul){_ATTRIBUTES}"
+_PICTURE = (
+    r"""<(?i-u:img)\s[^<>]*?(?i-u:alt|title)=["']?"""
+    r"""(\[[^\[\]<>]+\]|\p{Extended_Pictographic}[^"'<>\s]*)[^<>]*>"""
+)
+_ENTITY = r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,30});"
+_DOTS = r"(?:\.{3,6}|…{1,2}) ?"
+_CUT = (
+    rf"(?:{_DOTS}(?:展开全文|全文|展开)c?|(?:{_DOTS})?(?:展开(?:全文)?c|收起(?:全文)?d)|\xa0原图)"
+    r"[\s\u200b]*($|//\s*@)"
+)
+_SOURCE_AFTER = r"(?s)\n\s*(?:原始用户:[^\n]*\n\s*)?转发内容:.*"
+_REASON = "转发理由:"
+
+
+def strip(texts: Strings, marked: NDArray[np.bool_]) -> Strings:
+    """The `marked` texts without markup. Time is linear in their length."""
+    mask = pa.Array.from_buffers(
+        pa.bool_(), len(marked), [None, pa.py_buffer(np.packbits(marked, bitorder="little"))]
+    )
+    column = pl.Series(texts.to_arrow().filter(mask))
+    if column.str.contains("<", literal=True).any():
+        column = column.str.replace_all(_PICTURE, "${1}").str.replace_all(_INLINE, "")
+        column = column.str.replace_all(_BREAK, "\n")
+    if column.str.contains("&", literal=True).any():
+        column = _decode_entities(column)
+    text = pl.first()
+    before, after = (text.str.splitn(_REASON, 2).struct[side] for side in (0, 1))
+    # In Weibo-COV the source post comes first. Inside a chain the same words are only a quote.
+    is_repost = after.is_not_null() & ~before.str.contains("//@", literal=True)
+    own = (
+        pl.when(is_repost)
+        .then(after)
+        .otherwise(text)
+        .str.replace(_SOURCE_AFTER, "")
+        .str.replace_all(r"\{%|%\}|\[组图共\d+张\](?:\s*原图)?", "")
+        .str.replace_all(_CUT, "${1}")
+    )
+    return Strings.of(column.to_frame().select(own).to_series().to_arrow())
+
+
+def _decode_entities(column: pl.Series) -> pl.Series:
+    """Decode only whole entities: `html.unescape` alone would turn `&copy=1` in a link into ©."""
+    found = column.str.extract_all(_ENTITY).explode(empty_as_null=False).drop_nulls().unique()
+    known = [entity for entity in found if entity[1] == "#" or entity[1:] in html5]
+    if not known:
+        return column
+    return column.str.replace_many(known, [html.unescape(entity) for entity in known])
