@@ -4,12 +4,19 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they can do without reference counts, which would otherwise be
 # updated atomically for every array that one kernel hands to another.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+# An unsigned index spares Numba the test for a negative one.
+unsigned = cast(Callable[[Any], int], numba.uint64)
+signed = cast(Callable[[Any], int], numba.int64)
 
 
 def kernel(function: Function) -> Function:
@@ -27,3 +34,19 @@ def inline(function: Function) -> Function:
     """A step of a kernel, merged into its callers and not callable from Python."""
     options = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
     return cast(Function, numba.njit(**options)(function))
+
+
+def _prefetch(typing_context: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, keep_close, is_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [address, for_reading, keep_close, is_data])
+
+    return numba.void(array, numba.int64), generate
+
+
+# prefetch(array, at) starts to load element `at` of the flattened array into the cache.
+prefetch = cast(Callable[[Any, int], None], intrinsic(_prefetch))

@@ -44,6 +44,7 @@ class LabelSettings(Settings, frozen=True):
     per_class: Count = 800_000
     unlabelled: Annotated[int, Meta(ge=0)] = 1_600_000
     min_length: Count = 3
+    min_coverage: Share = 0.01
     since: date | None = None
     until: date | None = None
     negative_stars: float = 2

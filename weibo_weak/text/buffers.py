@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from weibo_weak.errors import InputError
-from weibo_weak.jit import inline
+from weibo_weak.jit import inline, signed, unsigned
 
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int64]
@@ -133,18 +133,17 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
 @inline
 def character_at(data: Bytes, at: int) -> tuple[int, int]:
     """The code point that starts at byte `at`, and its length in bytes."""
-    where = np.uint64(at)
-    lead = np.int64(data[where])
+    lead = signed(data[unsigned(at)])
     if lead < 0x80:
-        return int(lead), 1
-    second = np.int64(data[where + np.uint64(1)]) & 0x3F
+        return lead, 1
+    second = signed(data[unsigned(at + 1)]) & 0x3F
     if lead < 0xE0:
-        return int((lead & 0x1F) << 6 | second), 2
-    third = np.int64(data[where + np.uint64(2)]) & 0x3F
+        return (lead & 0x1F) << 6 | second, 2
+    third = signed(data[unsigned(at + 2)]) & 0x3F
     if lead < 0xF0:
-        return int((lead & 0x0F) << 12 | second << 6 | third), 3
-    fourth = np.int64(data[where + np.uint64(3)]) & 0x3F
-    return int((lead & 0x07) << 18 | second << 12 | third << 6 | fourth), 4
+        return (lead & 0x0F) << 12 | second << 6 | third, 3
+    fourth = signed(data[unsigned(at + 3)]) & 0x3F
+    return (lead & 0x07) << 18 | second << 12 | third << 6 | fourth, 4
 
 
 def _only_column(table: Any) -> Any:

@@ -1,0 +1,78 @@
+"""Binary bags of features, as compressed sparse rows."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from weibo_weak.jit import kernel, unsigned
+
+
+class Bags(NamedTuple):
+    """Row `i` has the distinct features `ids[offsets[i]:offsets[i + 1]]`; `offsets[0]` is 0."""
+
+    ids: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, lists: Any) -> Self:
+        """Copy an Arrow column of integer lists."""
+        lists = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
+        offsets = lists.offsets.to_numpy().astype(np.int64)
+        return cls(lists.flatten().to_numpy().astype(np.int32), offsets - offsets[0])
+
+    @classmethod
+    def join(cls, pieces: Sequence["Bags"]) -> Self:
+        """The rows of `pieces`, one after another."""
+        sizes = np.concatenate([[0], *(piece.sizes for piece in pieces)])
+        return cls(np.concatenate([piece.ids for piece in pieces]), sizes.cumsum())
+
+    @property
+    def rows(self) -> int:
+        """The number of bags."""
+        return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        """The number of features in each bag."""
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def owners(self) -> NDArray[np.int64]:
+        """The row of each entry of `ids`."""
+        return np.repeat(np.arange(self.rows), self.sizes)
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        """The bags at the positions `rows`, in that order."""
+        offsets = np.concatenate([[0], self.sizes[rows]]).cumsum()
+        ids = np.empty(offsets[-1], np.int32)
+        _gather(self.ids, self.offsets[:-1][rows], ids, offsets)
+        return type(self)(ids, offsets)
+
+    def only(self, kept: NDArray[np.bool_]) -> Self:
+        """The same rows, with just the entries of `ids` for which `kept` is true."""
+        return type(self)(self.ids[kept], np.concatenate([[0], kept]).cumsum()[self.offsets])
+
+    def to_arrow(self) -> pa.ListArray:
+        """An Arrow `list<int32>` array."""
+        return pa.ListArray.from_arrays(pa.array(self.offsets, pa.int32()), self.ids)
+
+    def to_dense(self, width: int) -> NDArray[np.float32]:
+        """A matrix of zeros and ones with `width` columns."""
+        dense = np.zeros((self.rows, width), np.float32)
+        dense[self.owners(), self.ids] = 1
+        return dense
+
+
+@kernel
+def _gather(
+    source: NDArray[np.int32],
+    starts: NDArray[np.int64],
+    ids: NDArray[np.int32],
+    offsets: NDArray[np.int64],
+) -> None:
+    for row in range(len(starts)):
+        start, target = starts[row], offsets[row]
+        for at in range(offsets[row + 1] - target):
+            ids[unsigned(target + at)] = source[unsigned(start + at)]

@@ -1,0 +1,73 @@
+"""When two plain texts are the same message, and in which order messages are sampled."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weibo_weak.jit import kernel
+from weibo_weak.text.buffers import Bytes, Offsets, Strings, character_at
+from weibo_weak.text.hashing import START, absorb, finish
+from weibo_weak.text.plain import is_han
+
+Hashes = NDArray[np.uint64]
+
+_HAN_FOR_A_GIST = 3
+
+
+class Identities(NamedTuple):
+    """For each text:
+
+    Attributes:
+        ranks: A seeded hash of its Han characters, letters and digits. Texts that differ only in
+            spaces, punctuation or emoji are repeats, and share a rank.
+        gists: A hash of its Han characters alone, if it has three. This looser match keeps gold
+            texts out of the distant rows even when a price or a short link differs.
+        lengths: Its Han characters, plus its runs of letters and digits.
+    """
+
+    ranks: Hashes
+    gists: Hashes
+    lengths: NDArray[np.int64]
+
+
+def identify(texts: Strings, seed: int = 0) -> Identities:
+    """The identities of plain texts, the same on every machine and in every release."""
+    ranks, gists = np.empty((2, texts.rows), np.uint64)
+    found = Identities(ranks, gists, np.empty(texts.rows, np.int64))
+    _identify(*texts, seed, *found)
+    return found
+
+
+@kernel
+def _identify(
+    data: Bytes,
+    offsets: Offsets,
+    seed: int,
+    ranks: Hashes,
+    gists: Hashes,
+    lengths: NDArray[np.int64],
+) -> None:
+    for row in range(len(offsets) - 1):
+        everything = han_only = START
+        han, runs, in_run = 0, 0, False
+        at, stop = offsets[row], offsets[row + 1]
+        while at < stop:
+            point, width = character_at(data, at)
+            at += width
+            if is_han(point):
+                everything, han_only = absorb(everything, point), absorb(han_only, point)
+                han, in_run = han + 1, False
+            elif (
+                48 <= point <= 57
+                or 97 <= point <= 122
+                or 0x3041 <= point <= 0x30FA  # Kana
+                or 0xAC00 <= point <= 0xD7A3  # Hangul
+            ):
+                everything = absorb(everything, point)
+                runs, in_run = runs + (not in_run), True
+            else:
+                in_run = False
+        ranks[row] = finish(absorb(absorb(everything, seed), 0))
+        gists[row] = finish(han_only if han >= _HAN_FOR_A_GIST else everything)
+        lengths[row] = han + runs

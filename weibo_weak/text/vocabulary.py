@@ -1,0 +1,130 @@
+"""A vocabulary: features by id, and all that it takes to find them in a raw text."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from weibo_weak.errors import InputError
+from weibo_weak.network.bags import Bags
+from weibo_weak.store.manifest import Manifest, digest
+from weibo_weak.text import features
+from weibo_weak.text.buffers import StringLists, Strings
+from weibo_weak.text.features import Segmented
+from weibo_weak.text.lexicon import Lexicon
+from weibo_weak.text.plain import from_raw
+from weibo_weak.text.segmenter import Segmenter
+
+VOCABULARY_FILE = "vocabulary.arrow"
+# The groups in which rows are counted.
+UNLABELLED, NEGATIVE_ROW, POSITIVE_ROW = range(3)
+
+
+class TextSettings(msgspec.Struct, frozen=True):
+    """What the stages did to distant text, and so what must be done to any other."""
+
+    lexicon: Lexicon
+    user_words: str = ""
+    features: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> Self:
+        """The settings that a folder carries."""
+        return msgspec.convert(manifest.details["text"], cls)
+
+    def segment(self, raw: Any) -> Segmented:
+        """The one way from raw messages to tokens, for gold texts and scored ones alike."""
+        plain = from_raw(raw)
+        return Segmented(Segmenter.with_words(self.user_words).tokens(plain.texts), plain.emoticons)
+
+
+def count_features(rows: Segmented, kinds: Sequence[str], groups: Any) -> pa.Table:
+    """Every feature of `rows` with its document frequencies, in the columns of a vocabulary."""
+    counts = features.count(rows, kinds, groups, 3)
+    return pa.table(
+        {
+            "key": counts.keys,
+            "documents": counts.documents.sum(axis=1, dtype=np.uint32),
+            "negative": counts.documents[:, NEGATIVE_ROW].astype(np.uint32),
+            "positive": counts.documents[:, POSITIVE_ROW].astype(np.uint32),
+            "token": counts.tokens.to_arrow(),
+            "kind": counts.kinds,
+        }
+    )
+
+
+class Vocabulary:
+    """Row `i` of `table` is feature `i`: its `token`, `kind`, `key` and counts."""
+
+    def __init__(self, table: pa.Table, text: TextSettings) -> None:
+        if table.num_rows >= 1 << features.ID_BITS:
+            raise InputError(f"{table.num_rows:,} features are too many; the limit is 16 million.")
+        self.table = table.combine_chunks()
+        self.text = text
+        self._mask = features.kind_mask(text.features)
+
+    def __len__(self) -> int:
+        return int(self.table.num_rows)
+
+    @classmethod
+    def decode(cls, content: bytes, text: TextSettings) -> Self:
+        """Read what `encode` wrote."""
+        return cls(pa.ipc.open_file(pa.py_buffer(content)).read_all(), text)
+
+    def encode(self) -> bytes:
+        """The table as an Arrow file."""
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_file(sink, self.table.schema) as writer:
+            writer.write_table(self.table)
+        return bytes(sink.getvalue())
+
+    @cached_property
+    def keys(self) -> features.Keys:
+        """The key of each feature."""
+        # Arrow's own to_numpy would import pandas, which takes longer than loading a model.
+        column = self.table["key"].chunk(0)
+        return np.frombuffer(column.buffers()[1], np.uint64, len(self), 8 * column.offset)
+
+    @cached_property
+    def _index(self) -> features.Keys:
+        return features.build_index(self.keys)
+
+    def fingerprint(self) -> str:
+        """Equal for two vocabularies that give the same ids to the same text."""
+        return digest([self.keys.tobytes(), self.text.user_words, self._mask])
+
+    def bags(self, rows: Segmented) -> Bags:
+        """The known features of each row."""
+        return Bags(*features.look_up(rows, self._mask, self._index))
+
+    def spell(self, ids: Any) -> list[str]:
+        """Features as a reader would recognise them."""
+        rows = self.table.select(["token", "kind"]).take(pa.array(ids, pa.int64())).to_pylist()
+        return [f"[{r['token']}]" if r["kind"] == "emoticon" else r["token"] for r in rows]
+
+    def extended(self, rows: Segmented, kinds: Sequence[str]) -> Self:
+        """This vocabulary, followed by the features of `rows` that it lacks, with counts of 0."""
+        found = count_features(rows, kinds, np.zeros(rows.tokens.rows))
+        found = with_kind_names(found.filter(~np.isin(found["key"].to_numpy(), self.keys)))
+        zeros = np.zeros(found.num_rows, np.uint32)
+        counted = ("documents", "negative", "positive")
+        columns = [zeros if name in counted else found[name] for name in self.table.column_names]
+        text = msgspec.structs.replace(
+            self.text, features=tuple(dict.fromkeys([*self.text.features, *kinds]))
+        )
+        return type(self)(pa.concat_tables([self.table, pa.table(columns, schema=self.table.schema)]), text)
+
+
+def with_kind_names(counted: pa.Table) -> pa.Table:
+    """Counted features in the column order of a stored vocabulary, each kind by its name."""
+    names = Strings.of(features.KINDS).to_arrow().take(counted["kind"])
+    table = counted.drop_columns("kind").append_column("kind", names)
+    return table.select(["token", "kind", "documents", "negative", "positive", "key"])
+
+
+def without_emoticons(tokens: StringLists) -> Segmented:
+    """Distant rows: their emoticons are their labels, and must not be features."""
+    return Segmented(tokens, StringLists.empty(tokens.rows))
