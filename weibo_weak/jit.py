@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -50,3 +50,18 @@ def _prefetch(typing_context: Any, array: Any, at: Any) -> Any:
 
 # prefetch(array, at) starts to load element `at` of the flattened array into the cache.
 prefetch = cast(Callable[[Any, int], None], intrinsic(_prefetch))
+
+
+def on_first_compile(action: Callable[[], None]) -> None:
+    """Call `action` the first time that a kernel is not found in the cache."""
+    waiting = [action]
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: Any) -> None:
+            if waiting:
+                waiting.pop()()
+
+        def on_end(self, _: Any) -> None:
+            return
+
+    event.register("numba:compile", Listener())

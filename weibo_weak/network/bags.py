@@ -24,6 +24,11 @@ class Bags(NamedTuple):
         return cls(lists.flatten().to_numpy().astype(np.int32), offsets - offsets[0])
 
     @classmethod
+    def of_one(cls, ids: NDArray[Any]) -> Self:
+        """Bags of one id each, such as class labels."""
+        return cls(ids.astype(np.int32), np.arange(len(ids) + 1, dtype=np.int64))
+
+    @classmethod
     def join(cls, pieces: Sequence["Bags"]) -> Self:
         """The rows of `pieces`, one after another."""
         sizes = np.concatenate([[0], *(piece.sizes for piece in pieces)])
@@ -39,9 +44,19 @@ class Bags(NamedTuple):
         """The number of features in each bag."""
         return self.offsets[1:] - self.offsets[:-1]
 
+    def fit(self, limit: int) -> bool:
+        """Whether every id is from 0 up to `limit`. Kernels rely on it."""
+        # Seen as unsigned, a negative id is too large as well.
+        return len(self.ids) == 0 or bool(self.ids.view(np.uint32).max() < limit)
+
     def owners(self) -> NDArray[np.int64]:
         """The row of each entry of `ids`."""
         return np.repeat(np.arange(self.rows), self.sizes)
+
+    def between(self, start: int, stop: int) -> Self:
+        """Rows `start` up to `stop`, sharing their ids with these."""
+        bounds = self.offsets[start : stop + 1]
+        return type(self)(self.ids[bounds[0] : bounds[-1]], bounds - bounds[0])
 
     def take(self, rows: NDArray[Any]) -> Self:
         """The bags at the positions `rows`, in that order."""

@@ -88,6 +88,12 @@ class Manifest(msgspec.Struct, kw_only=True):
         fields = plain(self)
         return msgspec.json.format(msgspec.json.encode({**fields, "checksum": digest(fields)}))
 
+    def verified(self, folder: Path) -> "Manifest":
+        """This manifest, once every file that it lists has been read and found whole."""
+        for part in [*self.parts, *self.files]:
+            part.read(folder)
+        return self
+
     def file(self, name: str) -> Part:
         """One of the files that lie beside the parts."""
         return next(file for file in self.files if file.name == name)

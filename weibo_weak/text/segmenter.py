@@ -1,7 +1,6 @@
 """Word segmentation that gives exactly the tokens of `jieba.lcut`."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, unsigned
+from weibo_weak.recipe import PathLike, as_paths
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.text.buffers import Bytes, Offsets, StringLists, Strings, character_at, frozen
 from weibo_weak.text.dictionary import (
@@ -41,9 +41,8 @@ class Segmenter:
     [['今天天气', '真', '好']]
     """
 
-    def __init__(self, dictionaries: Iterable[str | Path] = (), threads: int | None = None) -> None:
-        paths = [dictionaries] if isinstance(dictionaries, str | Path) else dictionaries
-        self.user_words = read_user_words(paths)
+    def __init__(self, dictionaries: PathLike | Iterable[PathLike] = (), threads: int | None = None) -> None:
+        self.user_words = read_user_words(as_paths(dictionaries))
         self._runtime = Runtime(threads) if threads else Runtime()
 
     @classmethod

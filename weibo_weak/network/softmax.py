@@ -1,0 +1,47 @@
+"""From logits to probabilities, losses, and the temperature that calibrates them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weibo_weak.network.bags import Bags
+
+_TEMPERATURES = np.geomspace(1 / 8, 16, 57)
+
+
+def log_softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
+    """Log probabilities, row by row."""
+    shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
+    logs: NDArray[np.float64] = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return logs
+
+
+def softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
+    """Probabilities, row by row."""
+    return np.exp(log_softmax(logits))
+
+
+def cross_entropy(logits: NDArray[Any], targets: Bags) -> float:
+    """The mean loss, with each row's target spread evenly over its bag."""
+    owners = targets.owners()
+    return float(-(log_softmax(logits)[owners, targets.ids] / targets.sizes[owners]).sum() / targets.rows)
+
+
+def accuracy(logits: NDArray[Any], targets: Bags) -> float:
+    """The share of rows whose highest output is among their targets."""
+    return float((logits.argmax(axis=1)[targets.owners()] == targets.ids).sum() / targets.rows)
+
+
+def fit_temperature(logits: NDArray[Any], labels: NDArray[Any]) -> float:
+    """The divisor of the logits that gives held-out rows the lowest loss.
+
+    As in Platt's method, one imagined mistake keeps a few easy rows from suggesting certainty.
+    """
+    doubt = 1 / (len(labels) + 2)
+
+    def loss(temperature: float) -> float:
+        logs = log_softmax(logits / temperature)
+        return float(-(1 - doubt) * logs[np.arange(len(labels)), labels].mean() - doubt * logs.mean())
+
+    return float(min(_TEMPERATURES, key=loss))

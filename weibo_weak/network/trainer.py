@@ -1,0 +1,108 @@
+"""Stochastic training of a stack of layers, with both L2 penalties of the paper's equation 4."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weibo_weak.errors import TrainingError
+from weibo_weak.network import kernels
+from weibo_weak.network.bags import Bags
+from weibo_weak.network.kernels import ALL, Scratch, Step, Weights
+from weibo_weak.network.layers import Floats, Layers, Layout, aligned_zeros
+
+_NOTHING = np.empty(0, np.float32)
+_NO_DROPOUT = Step(0.0, 0.0, ALL, ALL, _NOTHING, np.zeros(1, np.uint64))
+_FIRST_SQUARE = 1e-8
+
+
+class Trainer:
+    """Minimises `loss + decay * |w|² + pull * |w - start|²` on one thread.
+
+    The same seed and rows give the same weights. `start` is left as it is.
+    """
+
+    def __init__(
+        self,
+        start: Layers,
+        *,
+        batch: int,
+        decay: float = 0.0,
+        pull: float = 0.0,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        adagrad: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self._start, self._batch = start, batch
+        offset, centre = aligned_zeros(len(start.weights)), _NOTHING
+        offset[:] = start.weights
+        if pull:
+            # The two penalties are one, about the point where their gradients cancel.
+            centre = aligned_zeros(len(offset))
+            np.multiply(start.weights, pull / (decay + pull), out=centre)
+            offset -= centre
+        self._weights = Weights(offset, centre, np.ones(1))
+        rows = start.layout.starts[-1] if adagrad else 0
+        self._step = Step(
+            rate=0.0,
+            penalty=float(decay + pull),
+            keep_inputs=max(1, round(ALL * (1 - input_dropout))),
+            keep_units=max(1, round(ALL * (1 - dropout))),
+            squares=np.full(rows, _FIRST_SQUARE, np.float32),
+            random=np.random.SeedSequence(seed).generate_state(1, np.uint64),
+        )
+
+    def fit(self, bags: Bags, targets: Bags, rate: float) -> float:
+        """One pass over the rows in order. Returns their summed loss."""
+        layout, step = self._start.layout, self._step._replace(rate=float(rate))
+        _check_range(bags, layout.sizes[0])
+        _check_range(targets, layout.sizes[-1])
+        if targets.rows != bags.rows:
+            raise ValueError(f"{bags.rows} bags, but {targets.rows} targets")
+        if 2 * rate * step.penalty >= 1:
+            raise TrainingError("The L2 penalties wipe out the weights at this rate. Lower them.")
+        room = Scratch.of(layout, bags, min(self._batch, max(1, bags.rows)))
+        return kernels.train(layout, self._weights, step, bags, targets, room)
+
+    def logits(self, bags: Bags) -> Floats:
+        """The outputs of the current weights, without dropout."""
+        return _logits(self._start.layout, self._weights, bags)
+
+    def layers(self) -> Layers:
+        """A copy of the current weights."""
+        offset, centre, scale = self._weights
+        copy = self._start.like()
+        np.multiply(offset, np.float32(scale[0]), out=copy.weights)
+        if len(centre):
+            copy.weights += centre
+        return copy
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """The arrays that change in training: all that a checkpoint needs."""
+        offset, _, scale = self._weights
+        step = self._step
+        return {"offset": offset, "scale": scale, "squares": step.squares, "random": step.random}
+
+    def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
+        """Carry on exactly where `state` was taken."""
+        for name, array in self.state().items():
+            array[:] = saved[name]
+
+
+def logits(layers: Layers, bags: Bags) -> Floats:
+    """The head's outputs, a row for each bag."""
+    return _logits(layers.layout, Weights(layers.weights, _NOTHING, np.ones(1)), bags)
+
+
+def _logits(layout: Layout, weights: Weights, bags: Bags) -> Floats:
+    _check_range(bags, layout.sizes[0])
+    out = np.empty((bags.rows, layout.sizes[-1]), np.float32)
+    kernels.logits(layout, weights, _NO_DROPOUT, bags, Scratch.of(layout, bags, 1), out)
+    return out
+
+
+def _check_range(bags: Bags, limit: int) -> None:
+    if not bags.fit(limit):
+        raise TrainingError(f"An id lies outside the {limit:,} that the network has.")

@@ -1,0 +1,158 @@
+"""Blocks of floats that stay in registers, written as LLVM vectors so that they suit any CPU.
+
+Numba's own loops would store a running sum to memory after every row that is added to it.
+A block's size is part of its type: kernels take it as `shape`, a tuple with one item a register.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import binding, ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, register_model
+
+_FEATURES = numba.config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+LANES = 16 if "+avx512f" in _FEATURES else 8
+_MOST_REGISTERS = 13
+_FLOAT = ir.FloatType()
+_REGISTER = ir.VectorType(_FLOAT, LANES)
+_WORD = ir.VectorType(_FLOAT, 64)
+
+
+def block_shape(width: int) -> tuple[tuple[int, ...], int]:
+    """The `shape` of the blocks for rows of `width` floats, and the width padded to whole blocks."""
+    registers = -(-width // LANES)
+    blocks = -(-registers // _MOST_REGISTERS)
+    each = -(-registers // blocks)
+    return (0,) * each, blocks * each * LANES
+
+
+class _Block(types.Type):  # type: ignore[misc]
+    def __init__(self, registers: int) -> None:
+        self.registers = registers
+        super().__init__(f"Block({registers}x{LANES})")
+
+
+@register_model(_Block)
+class _BlockModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: _Block) -> None:
+        super().__init__(manager, kind, ir.ArrayType(_REGISTER, kind.registers))
+
+
+def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
+    operation: Callable[..., Any] = intrinsic(typer)
+    return operation
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
+
+
+def _registers(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: int) -> list[Any]:
+    starts = [builder.add(at, at.type(LANES * register)) for register in range(count)]
+    return [_address(context, builder, kind, array, start, _REGISTER) for start in starts]
+
+
+def _splat(builder: Any, value: Any, vector: Any) -> Any:
+    first = builder.insert_element(vector(ir.Undefined), value, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, vector.count)(None))
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values, **flags)
+
+
+def _fused(builder: Any, left: Any, right: Any, addend: Any) -> Any:
+    return _call(builder, f"llvm.fmuladd.v{LANES}f32", _REGISTER, left, right, addend)
+
+
+@_operation
+def zeros(typing: Any, shape: Any) -> Any:
+    """A block of zeros."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_value_type(signature.return_type)(None)
+
+    return _Block(len(shape))(shape), generate
+
+
+@_operation
+def load(typing: Any, shape: Any, array: Any, at: Any) -> Any:
+    """The block that starts at `array[at]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = _registers(context, builder, array, values[1], values[2], len(shape))
+        return cgutils.pack_array(builder, [builder.load(place, align=4) for place in places])
+
+    return _Block(len(shape))(shape, array, types.int64), generate
+
+
+@_operation
+def store(typing: Any, array: Any, at: Any, block: Any) -> Any:
+    """Write `block` from `array[at]` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        places = _registers(context, builder, array, values[0], values[1], block.registers)
+        for register, place in zip(cgutils.unpack_tuple(builder, values[2]), places, strict=True):
+            builder.store(register, place, align=4)
+
+    return types.void(array, types.int64, block), generate
+
+
+@_operation
+def multiply_add(typing: Any, factor: Any, block: Any, addend: Any) -> Any:
+    """`factor * block + addend`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        spread = _splat(builder, values[0], _REGISTER)
+        pairs = zip(*(cgutils.unpack_tuple(builder, value) for value in values[1:]), strict=True)
+        return cgutils.pack_array(builder, [_fused(builder, spread, *pair) for pair in pairs])
+
+    return block(types.float32, block, addend), generate
+
+
+@_operation
+def dot(typing: Any, left: Any, right: Any) -> Any:
+    """The dot product of two blocks."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first, *pairs = zip(*(cgutils.unpack_tuple(builder, v) for v in values), strict=True)
+        total = builder.fmul(*first)
+        for pair in pairs:
+            total = _fused(builder, *pair, total)
+        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        return _call(builder, name, _FLOAT, _FLOAT(-0.0), total, fastmath=("reassoc",))
+
+    return types.float32(left, right), generate
+
+
+@_operation
+def rectify(typing: Any, array: Any, at: Any, floor: Any, kept: Any, gain: Any) -> Any:
+    """Of 64 floats, scale those above `floor` and in `kept`, and zero the rest. Returns their bits."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place = _address(context, builder, array, values[0], values[1], _WORD)
+        units = builder.load(place, align=4)
+        # An unordered comparison lets NaN through, so that divergence shows in the loss.
+        positive = builder.fcmp_unordered(">", units, _splat(builder, values[2], _WORD))
+        live = builder.and_(positive, builder.bitcast(values[3], positive.type))
+        scaled = builder.fmul(units, _splat(builder, values[4], _WORD))
+        builder.store(builder.select(live, scaled, _WORD(None)), place, align=4)
+        return builder.bitcast(live, values[3].type)
+
+    return types.uint64(array, types.int64, types.float32, types.uint64, types.float32), generate
+
+
+@_operation
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The position of the lowest set bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return types.int64(types.uint64), generate
