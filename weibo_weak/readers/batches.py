@@ -1,0 +1,158 @@
+"""What every reader yields, and the account that is kept of it."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import polars as pl
+
+from weibo_weak.errors import InputError
+from weibo_weak.readers.fields import ROLES, Fields, no_text
+from weibo_weak.readers.sources import Source, Span
+from weibo_weak.recipe import IngestSettings
+
+DAMAGED_JSON = "damaged JSON"
+INVALID_BYTES = "invalid bytes"
+NO_TEXT = "no text field"
+RAGGED = "ragged row"
+REPEATED_HEADER = "repeated header"
+TOO_DEEP = "nested too deeply"
+TOO_LONG = "too long"
+UNCLOSED_QUOTE = "unclosed quote"
+_NOT_MESSAGES = (NO_TEXT, REPEATED_HEADER)
+
+Schema = dict[str, pl.DataType]
+
+
+class Rejected(NamedTuple):
+    """A row that was not read. `number` counts from 1 in `unit`s, such as lines."""
+
+    source: str
+    unit: str
+    number: int
+    reason: str
+    raw: str
+
+    @property
+    def is_damaged(self) -> bool:
+        """Whether the row may have been a message."""
+        return self.reason not in _NOT_MESSAGES
+
+    def to_json(self) -> dict[str, str]:
+        """The row as `rejected.jsonl` holds it."""
+        position = f"{self.unit} {self.number}"
+        return {"source": self.source, "position": position, "reason": self.reason, "raw": self.raw}
+
+
+@dataclass
+class Batch:
+    """Rows of one source, in order.
+
+    Attributes:
+        rows: A text column for each role (`text` is raw and never null), then the columns that
+            were asked for, by their position: `0`, `1` and so on.
+        fields: The source's columns and their roles.
+        rejected: The rows in this stretch of the source that were not read.
+        remarks: Counts of what was mended or passed over, by a phrase that says what.
+        lines: The lines in this stretch, for a reader that can start in mid-file.
+    """
+
+    rows: pl.DataFrame
+    fields: Fields
+    rejected: list[Rejected] = field(default_factory=list)
+    remarks: Counter[str] = field(default_factory=Counter)
+    lines: int = 0
+
+    @classmethod
+    def of(cls, table: pl.DataFrame, fields: Fields, wanted: Sequence[str]) -> Self:
+        """Take the roles and the `wanted` columns from a table with the source's own names."""
+
+        def first(names: Sequence[str]) -> pl.Series:
+            # By name and not by expression, in which a name such as `*` would be a pattern.
+            column = pl.Series(dtype=pl.String).extend_constant(None, table.height)
+            for name in names:
+                if name in table and column.null_count() == len(column):
+                    column = table[name]
+                elif name in table and column.has_nulls():
+                    column = column.zip_with(column.is_not_null(), table[name])
+            return column
+
+        columns = {role: first(fields.roles[role]) for role in ROLES}
+        if columns["text"].has_nulls():
+            columns["text"] = columns["text"].fill_null("")
+        if fields.roles["quoted"]:
+            chains = table["quoted"]
+            is_chain = chains.str.starts_with("//@").fill_null(False)
+            columns["text"] = (columns["text"] + " " + chains).zip_with(is_chain, columns["text"])
+        columns |= {str(number): first([name]) for number, name in enumerate(wanted)}
+        return cls(pl.DataFrame(columns), fields)
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        """Neighbouring batches as one."""
+        return cls(
+            pl.concat([batch.rows for batch in batches]),
+            next((batch for batch in batches if batch.fields.text), batches[0]).fields,
+            [row for batch in batches for row in batch.rejected],
+            sum((batch.remarks for batch in batches), Counter()),
+        )
+
+
+class Reader(ABC):
+    """One container. Making or reading one raises `NoMessages` before it yields any row."""
+
+    format: str
+    encoding: str | None = None
+    unit = "line"
+    # Whether `batches` takes a span of bytes. Spans that tile a file give each row once.
+    is_splittable = False
+    # In a list of bare texts, a blank line is a row only for whoever needs one result a line.
+    keeps_blank_lines = False
+
+    def __init__(self, source: Source, settings: IngestSettings) -> None:
+        self.source = source
+        self.settings = settings
+
+    @abstractmethod
+    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[Batch]:
+        """The rows, a few megabytes at a time."""
+
+    @abstractmethod
+    def schema(self) -> Schema:
+        """Every column of the source, with a type that fits all its rows."""
+
+    def reject(self, number: int, reason: str, raw: bytes | str, unit: str = "") -> Rejected:
+        """The record of a row that is not read, with the start of its content."""
+        data = raw if isinstance(raw, bytes) else raw[:10_000].encode(errors="backslashreplace")
+        shown = data[:30_000].rstrip(b"\r\n").decode(errors="backslashreplace")
+        return Rejected(self.source.name, unit or self.unit, number, reason, shown)
+
+    def check_text(self, batch: Batch) -> None:
+        """Refuse a first batch whose text column turns out to hold counts or links."""
+        if batch.fields.is_doubtful and not self.settings.text_column:
+            texts = batch.rows["text"].head(100)
+            if len(texts) and texts.str.contains(r"^\s*([\d.万+]*|评论|https?://\S*)\s*$").all():
+                raise no_text(self.source.name, batch.fields.columns, self.settings)
+
+
+def check_readable(name: str, rows: int, rejected: Counter[str]) -> None:
+    """Refuse a source of which more rows were damaged than read."""
+    damage = rejected - Counter({key: rejected[key] for key in _NOT_MESSAGES})
+    if damage.total() > rows:
+        reason = damage.most_common(1)[0][0]
+        advice = "Give its --encoding" if reason == INVALID_BYTES else "Mend it or leave it out"
+        raise InputError(
+            f"{name} is mostly unreadable: {damage.total():,} of {damage.total() + rows:,} rows "
+            f"were rejected, most often for this reason: {reason}. {advice}."
+        )
+
+
+def remark_notes(name: str, remarks: Counter[str]) -> list[str]:
+    """Remarks as sentences. A phrase about rows has `{}` where their number goes."""
+    return [
+        f"{name}: {phrase.replace('{}', f'{count:,} row' + 's' * (count > 1))}."
+        for phrase, count in remarks.items()
+        if count
+    ]

@@ -1,0 +1,53 @@
+"""SQLite, opened read-only."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+
+from weibo_weak.errors import InputError
+from weibo_weak.readers.fields import choose_fields, no_text
+from weibo_weak.readers.records import Item, Record, RecordReader
+from weibo_weak.readers.sources import Span
+
+
+class Database(RecordReader):
+    """The table `weibo` if there is one, otherwise every table that has a text column."""
+
+    format = "SQLite"
+
+    def records(self, span: Span | None = None) -> Iterator[Item]:
+        with self.source.on_disk() as path:
+            # Without a log to replay, `immutable` keeps SQLite from leaving files beside it.
+            has_log = any(path.with_name(path.name + end).exists() for end in ("-wal", "-journal"))
+            address = f"{path.resolve().as_uri()}?mode=ro&immutable={int(not has_log)}"
+            try:
+                with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as link:
+                    link.text_factory = lambda data: data.decode(errors="surrogateescape")
+                    yield from self._tables(link)
+            except sqlite3.Error as error:
+                raise InputError(
+                    f"{self.source.name} is damaged or in use ({error}). Stop the program that "
+                    "writes it, or copy it again."
+                ) from None
+
+    def _tables(self, link: sqlite3.Connection) -> Iterator[Item]:
+        listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+        tables = {
+            name: tuple(
+                row[0] for row in link.execute("SELECT name FROM pragma_table_info(?)", [name])
+            )
+            for (name,) in link.execute(listing).fetchall()
+        }
+        with_text = [name for name in tables if choose_fields(tables[name], self.settings).text]
+        if not with_text:
+            columns = [column for names in tables.values() for column in names]
+            raise no_text(self.source.name, columns, self.settings)
+        for name in with_text:
+            rows = link.execute('SELECT * FROM "{}"'.format(name.replace('"', '""')))
+            if name != "weibo" and "weibo" in with_text:
+                if rows.fetchone():
+                    yield f"table `{name}` was not read, since `weibo` holds the posts"
+                continue
+            columns = [column[0] for column in rows.description]
+            for number, row in enumerate(rows, 1):
+                yield Record(number, dict(zip(columns, row, strict=True)), f"table {name}, row")

@@ -1,0 +1,109 @@
+"""Dates in their common spellings as one type. One without a zone is in Beijing time."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+TIMESTAMP = pl.Datetime("us", "Asia/Shanghai")
+_BEIJING = 8 * 3600
+# Seconds from 1970 to 1990 and to 2100: what lies outside is not the date of a post.
+_EARLIEST, _LATEST = 631_152_000, 4_102_444_800
+_EXCEL_1970 = 25_569
+_CLOCK = (
+    r"(?:[\sT_,]*(?P<half>上午|下午)?\s*(?P<hour>\d{1,2})[:：时点](?P<minute>\d{1,2})分?"
+    r"(?:[:：]?(?P<second>\d{1,2})(?:[.,]\d+)?秒?)?\s*(?P<meridiem>(?i:[ap]m))?"
+    r"\s*(?P<utc>Z|UTC|GMT)?(?:(?P<zone>[+-]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+)
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+
+Spelling = Callable[[pl.Series], pl.Series]
+
+
+def parse_dates(texts: pl.Series) -> pl.Series:
+    """Null where a date lacks its year, is relative, or is ambiguous like 01/02/2024."""
+    seconds = pl.Series(dtype=pl.Int64).extend_constant(None, len(texts))
+    left = texts.is_not_null().arg_true()
+    for guess in (True, False):
+        for spelling in _SPELLINGS:
+            if left.is_empty():
+                break
+            rest = texts if len(left) == len(texts) else texts.gather(left)
+            # In the first round a spelling gets the whole column only if it reads the first date.
+            if guess and spelling(rest.head(1)).has_nulls():
+                continue
+            found = spelling(rest if guess else rest.str.strip_chars())
+            is_read = found.is_between(_EARLIEST, _LATEST).fill_null(False)
+            seconds.scatter(left.filter(is_read), found.filter(is_read))
+            left = left.filter(~is_read)
+    return (seconds * 1_000_000).cast(TIMESTAMP)
+
+
+def _formatted(pattern: str) -> Spelling:
+    def read(texts: pl.Series) -> pl.Series:
+        times = texts.str.to_datetime(pattern, time_unit="ms", strict=False, cache=False)
+        return times.to_physical() // 1000 - (0 if "z" in pattern else _BEIJING)
+
+    return read
+
+
+def _number(texts: pl.Series) -> pl.Series:
+    """Seconds since 1970 or thousandths of them, or Excel's days since 1900."""
+    value = pl.first().cast(pl.Float64, strict=False)
+    seconds = pl.when(value.is_between(36_000, 60_000)).then(
+        ((value - _EXCEL_1970) * 86_400).round() - _BEIJING
+    )
+    scaled = [
+        pl.when((value / scale).is_between(_EARLIEST, _LATEST)).then(value // scale)
+        for scale in (1, 1e3, 1e6, 1e9)
+    ]
+    return texts.to_frame().select(pl.coalesce(seconds, *scaled).cast(pl.Int64)).to_series()
+
+
+def _written(date: str) -> Spelling:
+    """A spelling with the groups year, month and day, or year, one and other in either order."""
+
+    def read(texts: pl.Series) -> pl.Series:
+        groups = texts.str.extract_groups(f"^{date}{_CLOCK}").struct.unnest()
+        if not groups["year"].count():
+            return groups["year"].cast(pl.Int64)
+        number = {name: pl.col(name).cast(pl.Int64, strict=False) for name in groups.columns}
+        if "one" in number:
+            one, other = number["one"], number["other"]
+            number["day"] = pl.max_horizontal(one, other)
+            is_clear = (number["day"] > 12) | (one == other)
+            number["month"] = pl.when(is_clear).then(pl.min_horizontal(one, other))
+        else:
+            name = pl.col("month").str.to_lowercase().str.head(3)
+            named = name.replace_strict(_MONTHS, range(1, 13), default=None)
+            number["month"] = number["month"].fill_null(named)
+        day = pl.format("{}-{}-{}", number["year"], number["month"], number["day"])
+        midnight = day.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int64) * 86_400
+        half = pl.coalesce("half", pl.col("meridiem").str.to_lowercase())
+        hour = (
+            pl.when(half.is_null())
+            .then(number["hour"])
+            .otherwise(number["hour"] % 12 + 12 * half.is_in(["下午", "pm"]))
+        )
+        clock = pl.sum_horizontal(hour * 3600, number["minute"] * 60, number["second"])
+        sign = 1 - 2 * pl.col("zone").str.starts_with("-").cast(pl.Int64)
+        zone = pl.coalesce(
+            number["zone"] * 3600 + sign * number["zone_minute"].fill_null(0) * 60,
+            pl.when(pl.col("utc").is_not_null()).then(0).otherwise(_BEIJING),
+        )
+        is_time = pl.all_horizontal(hour < 24, number["minute"] < 60).fill_null(True)
+        return groups.select(pl.when(is_time).then(midnight + clock - zone)).to_series()
+
+    return read
+
+
+_SPELLINGS = (
+    *map(_formatted, ("%Y-%m-%d %H:%M:%S", "%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S")),
+    _formatted("%a %b %d %H:%M:%S %z %Y"),
+    _number,
+    _written(r"(?P<year>\d{4})[-/.年] ?(?P<month>\d{1,2})[-/.月] ?(?P<day>\d{1,2})日?"),
+    _written(r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"),
+    _written(r"(?P<day>\d{1,2})\.(?P<month>\d{1,2})\.(?P<year>\d{4})"),
+    _written(r"(?P<one>\d{1,2})[-/](?P<other>\d{1,2})[-/](?P<year>\d{4})"),
+    _written(r"(?:\w+, )?(?P<day>\d{1,2})[- ](?P<month>[A-Za-z]+)[- ](?P<year>\d{4})"),
+    _written(r"(?P<month>[A-Za-z]+)\.? (?P<day>\d{1,2}),? (?P<year>\d{4})"),
+)

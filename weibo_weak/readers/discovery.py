@@ -1,0 +1,130 @@
+"""From the paths that a user gives to the files that may hold messages."""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from weibo_weak.errors import InputError
+from weibo_weak.store.manifest import MARKER, Manifest
+
+_LITTER = {"__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini"}
+_NOT_DATA = re.compile(
+    r"\.(md|rst|pdf|docx?|pptx?|html?|css|js|py|pyc|ipynb|r|java|c|cpp|go|sh|bat|sql|toml|ya?ml"
+    r"|ini|cfg|lock|log|png|jpe?g|gif|webp|bmp|svg|ico|mp3|mp4|mov|ttf|otf|exe|dll|so|bin|pkl"
+    r"|pickle|model|h5|pt|pth|ckpt|np[yz]|safetensors|vec|dic|dict|db-wal|db-shm|db-journal)$"
+    r"|^(readme|licen[cs]e|copying|changelog|makefile|dockerfile|requirements)(\.\w+)?$"
+    r"|(stop_?words?|停用词|user_?dict|^vocab|^dict\b|user_id_list)[^.]*\.txt$",
+    re.IGNORECASE,
+)
+
+
+class File(NamedTuple):
+    """A file by its absolute path, and by the short name that datasets and summaries use.
+
+    It `is_named` if the user gave this very file, and not a folder or a glob.
+    """
+
+    path: Path
+    name: str
+    is_named: bool = False
+
+
+class Found(NamedTuple):
+    """The files to read, in order, and the names of those that are plainly not data."""
+
+    files: list[File]
+    skipped: list[str]
+
+
+def find_files(paths: str | Path | Iterable[str | Path]) -> Found:
+    """Expand files, folders and globs: in the order given, each sorted, each file once.
+
+    Hidden files and folders that weibo-weak wrote are left out, unless they are named.
+    """
+    given = [paths] if isinstance(paths, str | Path) else list(paths)
+    files: dict[Path, str] = {}
+    skipped = []
+    for path in given:
+        for found, name in _expand(Path(path).expanduser()):
+            if is_not_data(name) and not (len(given) == 1 and found == Path(path)):
+                skipped.append(printable(name))
+            else:
+                files.setdefault(found.resolve(), name)
+    named = {Path(path).expanduser().resolve() for path in given}
+    uses = Counter(files.values())
+    return Found(
+        [
+            File(path, printable(name if uses[name] == 1 else str(path)), path in named)
+            for path, name in files.items()
+        ],
+        skipped,
+    )
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or folder is hidden, or something that a system or Office left behind."""
+    return name.startswith((".", "~$")) or name in _LITTER
+
+
+def is_not_data(name: str) -> bool:
+    """Whether a file's name says that it is a document, code, a picture or a word list."""
+    return _NOT_DATA.search(PurePath(name).name) is not None
+
+
+def printable(name: str) -> str:
+    """A file name that can be stored even if it was written in another encoding."""
+    return name.encode(errors="replace").decode()
+
+
+def _expand(path: Path) -> Iterator[tuple[Path, str]]:
+    if path.exists():
+        matches = [path]
+    else:
+        names = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (absolute patterns)
+        matches = [match for match in map(Path, names) if not _is_passed_over(match, path)]
+    if not matches:
+        raise InputError(f"{path}: no such file or folder, and no name matches it as a pattern.")
+    for match in matches:
+        if match.is_dir():
+            root = match.resolve()
+            for file in _own_parts(root) if (root / MARKER).exists() else _walk(root, set()):
+                yield file, file.relative_to(root.parent).as_posix()
+        elif match.is_file():
+            yield match, match.name
+        else:
+            raise InputError(f"{match} is a pipe or a device. Save its content to a file first.")
+
+
+def _is_passed_over(match: Path, pattern: Path) -> bool:
+    """Whether a wildcard led into litter, or into a folder that weibo-weak wrote."""
+    return any(
+        is_litter(step.name) or (step / MARKER).exists()
+        for step in (match, *match.parents)
+        if step not in pattern.parents
+    )
+
+
+def _own_parts(folder: Path) -> list[Path]:
+    return [folder / part.name for part in Manifest.read(folder, "messages", "distant").parts]
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in seen:  # A link back to a folder above.
+        return
+    seen.add(folder.resolve())
+    with os.scandir(folder) as scan:
+        entries = sorted(scan, key=lambda entry: entry.name)
+    for entry in entries:
+        path = folder / entry.name
+        if is_litter(entry.name):
+            continue
+        if entry.is_file():
+            yield path
+        elif entry.is_dir() and not (path / MARKER).exists():
+            yield from _walk(path, seen)
+        elif not path.exists():
+            raise InputError(f"{path} is a link to nothing. Mend or remove it.")

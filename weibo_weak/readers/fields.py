@@ -1,0 +1,113 @@
+"""The one table of field names, and the choice of a file's columns by it."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from weibo_weak.errors import InputError
+from weibo_weak.recipe import IngestSettings
+
+# These name a text in some files and a count or a link in others.
+_DOUBTFUL = "评论 comment 微博 weibo post message"
+# Best first. Letter case, spaces, hyphens and underscores do not matter.
+_NAMES = {
+    "text": (
+        "longTextContent text_raw full_text text 微博正文 正文 微博中文内容 微博内容 博文内容 "
+        "微博文本 博文 content weibo_content weibo_text weibo_cont review review_text rumorText "
+        f"article sentence text_a 评论内容 comment_text 内容 文本 文本内容 body tweet {_DOUBTFUL}"
+    ),
+    "id": "idstr comment_id id mid 微博id note_id weibo_id 评论id bid mblogid rumorCode",
+    "date": (
+        "完整日期 full_created_at created_at create_date_time create_time 发布时间 微博发布时间 "
+        "publish_time 评论时间 发表时间 日期 时间 date datetime time timestamp"
+    ),
+    "label": (
+        "label labels sentiment polarity 情感倾向 情感标签 情感极性 情感 情绪标签 情绪 "
+        "emotion-type1 emotion-type emotion 标注 标签 class category 类别 target"
+    ),
+    "stars": "stars star star_rating rating 评分 星级 打分",
+}
+_FLAGS = {"text": "--text-column", "id": "--id-column", "label": "--label-column"}
+ROLES = tuple(_NAMES)
+# What lies under these keys is another post or a person, never a message of the file.
+NESTED_OTHERS = frozenset({"retweeted_status", "retweet", "user", "page_info"})
+
+
+class NoMessages(InputError):
+    """The file is readable but holds no messages. Among other files, it is skipped."""
+
+
+@dataclass(frozen=True)
+class Fields:
+    """A file's columns, and those that play each role. Of several, the first non-null counts."""
+
+    columns: tuple[str, ...]
+    roles: dict[str, tuple[str, ...]]
+
+    @property
+    def text(self) -> str | None:
+        """The column of the message."""
+        return next(iter(self.roles["text"]), None)
+
+    @property
+    def used(self) -> list[str]:
+        """The columns that have a role."""
+        return list(dict.fromkeys(name for names in self.roles.values() for name in names))
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the text column's name may also be that of a count."""
+        return plain_name(self.text or "") in _DOUBTFUL.split()
+
+
+def plain_name(name: str) -> str:
+    """A column's name without what differs from one spelling to the next."""
+    return re.sub(r"[\s_\-\ufeff]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+@lru_cache(maxsize=1024)
+def choose_fields(columns: tuple[str, ...], settings: IngestSettings) -> Fields:
+    """Give each role its columns: the ones named in `settings`, or else the best known ones.
+
+    >>> choose_fields(("微博ID", "Text", "content"), IngestSettings()).used
+    ['Text', '微博ID']
+    """
+    named = {"text": settings.text_column, "id": settings.id_column, "label": settings.label_column}
+    spellings: dict[str, list[str]] = {}
+    for column in sorted(columns, key=len):
+        spellings.setdefault(plain_name(column), []).append(column)
+    roles = {}
+    for role, known in _NAMES.items():
+        name = named.get(role)
+        if name in columns:
+            found = [name]
+        else:
+            names = (name, *name.split(",")) if name else tuple(known.split())
+            found = [column for key in _plain_names(names) for column in spellings.get(key, ())]
+        roles[role] = tuple(dict.fromkeys(found) if role in ("id", "date") else found[:1])
+    roles["quoted"] = ("quoted",) if "quoted" in columns and roles["text"] == ("text",) else ()
+    return Fields(columns, roles)
+
+
+def missing_column(place: str, role: str, columns: Sequence[str], named: str | None) -> str:
+    """The message for a file in which no column plays `role`."""
+    shown = ", ".join(name[:20] for name in columns[:12]) + (", ..." if columns[12:] else "")
+    among = f" among {shown}" if columns else ""
+    if named:
+        return (
+            f"{place}: no column `{named}`{among}. Correct {_FLAGS[role]}; where files differ, "
+            "give it several names with commas between them."
+        )
+    return f"{place}: no {role} column{among}. Name it with {_FLAGS[role]}."
+
+
+def no_text(place: str, columns: Sequence[str], settings: IngestSettings) -> NoMessages:
+    """The error for a file without a text column."""
+    return NoMessages(missing_column(place, "text", columns, settings.text_column))
+
+
+@lru_cache(maxsize=64)
+def _plain_names(names: tuple[str, ...]) -> list[str]:
+    return [plain_name(name) for name in names]

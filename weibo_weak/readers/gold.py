@@ -1,0 +1,83 @@
+"""Gold files, and files of texts to exclude. Both are small enough to hold whole."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+import pyarrow as pa
+
+from weibo_weak.errors import InputError
+from weibo_weak.readers.fields import missing_column
+from weibo_weak.readers.labels import class_names, plain_label
+from weibo_weak.readers.rows import read_batches
+from weibo_weak.recipe import IngestSettings
+
+NO_LABEL = "no label"
+
+
+class Gold(NamedTuple):
+    """Raw texts and their class names, the rows left out by reason, and sentences about those."""
+
+    texts: pa.LargeStringArray
+    labels: list[str]
+    dropped: dict[str, int]
+    notes: list[str]
+
+
+def read_gold(path: str | Path, settings: IngestSettings, classes: Collection[str] = ()) -> Gold:
+    """One labelled file. `classes`, those of a model, settle what a label such as 0 means."""
+    return read_gold_files([path], settings, classes)[0]
+
+
+def read_gold_files(
+    paths: Sequence[str | Path], settings: IngestSettings, classes: Collection[str] = ()
+) -> list[Gold]:
+    """Files that share one coding, such as train, dev and test, which is decided over them all."""
+    files = [_read(path, settings) for path in paths]
+    labels = [label for file in files for label in file.labels]
+    names = iter(class_names(labels, settings.positive, ", ".join(map(str, paths)), classes))
+    return [file._replace(labels=list(islice(names, len(file.labels)))) for file in files]
+
+
+def read_texts(path: str | Path, settings: IngestSettings) -> pa.LargeStringArray:
+    """The raw texts of a file, labelled or not. Since none may be missed, damage is an error."""
+    texts = [pl.Series(dtype=pl.String)]
+    for _, batch in read_batches(path, settings, []):
+        texts.append(batch.rows["text"])
+        for row in batch.rejected:
+            if row.is_damaged:
+                raise InputError(
+                    f"{row.source}, {row.unit} {row.number}: {row.reason}, so its text cannot be "
+                    "excluded. Mend or remove it."
+                )
+    return pl.concat(texts, rechunk=True).to_arrow()
+
+
+def _read(path: str | Path, settings: IngestSettings) -> Gold:
+    """A file with its labels as they are written."""
+    tables = [pl.DataFrame(schema={"text": pl.String, "label": pl.String})]
+    dropped: Counter[str] = Counter()
+    notes: list[str] = []
+    columns: Sequence[str] = ()
+    has_column = False
+    for _, batch in read_batches(path, settings, notes):
+        tables.append(batch.rows.select("text", "label"))
+        columns = columns or batch.fields.columns
+        has_column |= bool(batch.fields.roles["label"])
+        for row in batch.rejected:
+            dropped[row.reason] += 1
+            if dropped[row.reason] <= 3:
+                notes.append(f"{row.source}, {row.unit} {row.number}: left out, {row.reason}.")
+    table = pl.concat(tables)
+    present = [label for label in table["label"].unique() if plain_label(label)]
+    labelled = table.filter(table["label"].is_in(present))
+    if labelled.is_empty():
+        if not has_column:
+            raise InputError(missing_column(str(path), "label", columns, settings.label_column))
+        raise InputError(f"{path}: no row has a label. Fill in its label column.")
+    dropped[NO_LABEL] = table.height - labelled.height
+    texts = labelled["text"].rechunk().to_arrow()
+    return Gold(texts, labelled["label"].to_list(), dict(+dropped), notes)

@@ -1,0 +1,138 @@
+"""JSON documents of any size: arrays, pages, or several of them one after another.
+
+Python's decoder reads each value that fits in a window. A container that is larger, or damaged,
+is entered instead, so that memory is bounded and one bad element costs only itself.
+"""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+
+from weibo_weak.errors import InputError
+from weibo_weak.readers import limits
+from weibo_weak.readers.batches import DAMAGED_JSON
+from weibo_weak.readers.decoding import TextFile
+from weibo_weak.readers.fields import NESTED_OTHERS
+from weibo_weak.readers.json_values import DECODER, items_in, messages_in, next_value
+from weibo_weak.readers.records import Item, Record, RecordReader
+from weibo_weak.readers.sources import Span
+from weibo_weak.recipe import IngestSettings
+
+_WINDOW = 4 << 20
+_KEY = re.compile(r'"((?:[^"\\]|\\.){0,200})"\s*:')
+_OPENING = re.compile(r'\{\s*("\w{1,50}")')
+
+
+class JsonDocuments(RecordReader):
+    """Positions are ordinals, since a whole document is often one line."""
+
+    format = "JSON"
+    unit = "record"
+
+    def __init__(self, file: TextFile, settings: IngestSettings) -> None:
+        super().__init__(file.source, settings)
+        self.file, self.encoding = file, file.encoding
+
+    def records(self, span: Span | None = None) -> Iterator[Item]:
+        walk = _Walk(self)
+        for number, item in enumerate(walk.elements("", 0), 1):
+            yield item if isinstance(item, str) else item._replace(number=number)
+
+
+class _Walk:
+    def __init__(self, reader: JsonDocuments) -> None:
+        self.reader = reader
+        self.chunks = codecs.iterdecode(reader.file.chunks(), "utf-8", "surrogateescape")
+        self.text, self.at = "", 0
+        self.has_more = True
+        self.is_cut_short = False
+
+    def peek(self) -> str:
+        """The first character of the next value, with a window's worth of text after it."""
+        while True:
+            self.at = next_value(self.text, self.at)
+            if not self.has_more or len(self.text) - self.at > _WINDOW:
+                return self.text[self.at : self.at + 1]
+            chunk = next(self.chunks, "")
+            self.text, self.at, self.has_more = self.text[self.at :] + chunk, 0, bool(chunk)
+
+    def elements(self, closing: str, depth: int) -> Iterator[Item]:
+        """The messages up to `closing`: a bracket, a brace, or the end of the file."""
+        if depth > limits.NESTING:
+            raise self.too_deep()
+        while (first := self.peek()) != closing:
+            if not first:
+                if not self.is_cut_short:
+                    yield self.damaged(self.at)
+                return
+            key = None
+            if closing == "}":
+                if not (match := _KEY.match(self.text, self.at)):
+                    yield self.damaged(self.next_sibling())
+                    return
+                key, self.at = match[1], match.end()
+                first = self.peek()
+            yield from self.value(first, key, closing == "]", depth)
+        self.at += 1
+
+    def value(self, first: str, key: str | None, is_element: bool, depth: int) -> Iterator[Item]:
+        if first == "[" and key is None and not is_element:
+            self.at += 1
+            yield from self.elements("]", depth + 1)
+            return
+        try:
+            value, self.at = DECODER.raw_decode(self.text, self.at)
+        except RecursionError:
+            raise self.too_deep() from None
+        except ValueError as error:
+            is_large = self.has_more and _ran_out(error, len(self.text))
+            if first == "[" or (first == "{" and (is_large or not is_element)):
+                self.at += 1
+                inner = self.elements("]" if first == "[" else "}", depth + 1)
+                # Members of a page, or profiles in a list beside its posts, are not rows.
+                yield from (i for i in inner if key not in NESTED_OTHERS or type(i) is not Record)
+            else:
+                yield self.damaged(self.next_sibling())
+            return
+        if key is None:
+            yield from items_in(value, 0, self.reader)
+        elif key not in NESTED_OTHERS:
+            try:
+                posts = list(messages_in(value, self.reader.settings, False, depth))
+            except RecursionError:
+                raise self.too_deep() from None
+            yield from (Record(0, post) for post in posts)
+
+    def next_sibling(self) -> int:
+        """Where the next object of the same list starts, told by its first key."""
+        opening = _OPENING.match(self.text, self.at)
+        key = re.escape(opening[1]) if opening else '"'
+        sibling = re.compile(rf"[,\n]\s{{0,200}}(\{{\s*{key})")
+        if found := sibling.search(self.text, self.at):
+            return found.start(1)
+        if self.has_more:
+            raise InputError(
+                f"{self.reader.source.name}: no readable JSON in the {_WINDOW >> 20} million "
+                f"characters from `{self.text[self.at : self.at + 40]}` on, which is the limit "
+                "for one record. Mend the file there."
+            )
+        return len(self.text)
+
+    def damaged(self, stop: int) -> Item:
+        raw, self.at = self.text[self.at : stop], stop
+        self.is_cut_short = stop == len(self.text)
+        return self.reader.reject(0, DAMAGED_JSON, raw)
+
+    def too_deep(self) -> InputError:
+        return InputError(
+            f"{self.reader.source.name}: JSON nested more than {limits.NESTING} deep, which is "
+            "the limit. Save the messages as a flat list."
+        )
+
+
+def _ran_out(error: ValueError, length: int) -> bool:
+    """Whether decoding failed only because the window ended."""
+    return isinstance(error, json.JSONDecodeError) and (
+        error.pos > length - 16 or error.msg.startswith("Unterminated")
+    )

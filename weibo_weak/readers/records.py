@@ -1,0 +1,182 @@
+"""The tolerant path: rows that arrive as Python dictionaries."""
+
+import json
+import re
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from weibo_weak.readers import limits
+from weibo_weak.readers.batches import (
+    INVALID_BYTES,
+    NO_TEXT,
+    TOO_LONG,
+    Batch,
+    Reader,
+    Rejected,
+    Schema,
+)
+from weibo_weak.readers.fields import ROLES, Fields, choose_fields, no_text
+from weibo_weak.readers.sources import BLOCK, Span
+
+BROKEN_CHARACTER = "removed a broken character from {}"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BATCH_ROWS = 20_000
+
+
+class Record(NamedTuple):
+    """A row and where it is. An empty `unit` stands for the reader's own."""
+
+    number: int
+    values: dict[str, Any]
+    unit: str = ""
+
+
+# A string is a remark: see `Batch.remarks`.
+Item = Record | Rejected | str
+
+
+class RecordReader(Reader):
+    """A reader that only has to yield records."""
+
+    @abstractmethod
+    def records(self, span: Span | None = None) -> Iterator[Item]:
+        """Every row of the source, read or rejected."""
+
+    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[Batch]:
+        batches = self.gather(self.records(span), wanted)
+        first = next(batches)
+        if first.rows.is_empty() and all(row.reason == NO_TEXT for row in first.rejected):
+            raise no_text(self.source.name, first.fields.columns, self.settings)
+        self.check_text(first)
+        yield first
+        yield from batches
+
+    def schema(self) -> Schema:
+        return self.schema_of(self.records())
+
+    def schema_of(self, items: Iterable[Item]) -> Schema:
+        """The columns of the messages among `items`."""
+        schema: Schema = {}
+        shapes = set()
+        for item in items:
+            if isinstance(item, Record):
+                shape = (tuple(item.values), tuple(map(_type_of, item.values.values())))
+                if shape not in shapes and choose_fields(shape[0], self.settings).text:
+                    shapes.add(shape)
+                    widen(schema, {name: kind() for name, kind in zip(*shape, strict=True)})
+        return schema
+
+    def gather(self, items: Iterable[Item], wanted: Sequence[str]) -> Iterator[Batch]:
+        """`items` as one batch or more."""
+        pile = _Pile(self, wanted)
+        for item in items:
+            pile.add(item)
+            if pile.size > BLOCK or len(pile.rows) + len(pile.rejected) >= _BATCH_ROWS:
+                yield pile.batch()
+                pile = _Pile(self, wanted, pile.fields)
+        yield pile.batch()
+
+
+class _Pile:
+    def __init__(self, reader: Reader, wanted: Sequence[str], fields: Fields | None = None) -> None:
+        self.reader, self.wanted = reader, wanted
+        self.fields = fields or choose_fields((), reader.settings)
+        self.rows: list[list[str | None]] = []
+        self.rejected: list[Rejected] = []
+        self.remarks: Counter[str] = Counter()
+        self.size = 0
+
+    def add(self, item: Item) -> None:
+        if isinstance(item, str):
+            self.remarks[item] += 1
+        elif isinstance(item, Rejected):
+            self.rejected.append(item)
+        elif reason := self._add_row(item.values):
+            raw = as_text(item.values) or ""
+            self.rejected.append(self.reader.reject(item.number, reason, raw, item.unit))
+
+    def _add_row(self, values: dict[str, Any]) -> str | None:
+        """Add a row, or return the reason why not."""
+        fields = choose_fields(tuple(values), self.reader.settings)
+        if not self.fields.text and (fields.text or not self.fields.columns):
+            self.fields = fields
+        if fields.text is None or isinstance(values[fields.text], dict | list):
+            return NO_TEXT
+        row = [_first(values, names) if (names := fields.roles[role]) else None for role in ROLES]
+        row[0] = text = row[0] or ""
+        if fields.roles["quoted"] and str(values["quoted"]).startswith("//@"):
+            row[0] = f"{text} {values['quoted']}"
+        if len(text) > limits.MESSAGE_BYTES // 4 and _bytes(text) > limits.MESSAGE_BYTES:
+            return TOO_LONG
+        row += [as_text(_nested(values, name)) for name in self.wanted]
+        content = "".join(filter(None, row))
+        if _SURROGATE.search(content):
+            if len(_SURROGATE.findall(text)) > 3:
+                return INVALID_BYTES
+            row = [cell and _SURROGATE.sub("", cell) for cell in row]
+            self.remarks[BROKEN_CHARACTER] += 1
+        self.rows.append(row)
+        self.size += 2 * len(content)
+        return None
+
+    def batch(self) -> Batch:
+        names = [*ROLES, *map(str, range(len(self.wanted)))]
+        columns = zip(*self.rows, strict=True) if self.rows else [()] * len(names)
+        series = [pl.Series(*pair, dtype=pl.String) for pair in zip(names, columns, strict=True)]
+        return Batch(pl.DataFrame(series), self.fields, self.rejected, self.remarks)
+
+
+def as_text(value: Any) -> str | None:
+    """A cell as text: whole numbers without a point, lists and objects as JSON."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return None if value != value else str(int(value) if value.is_integer() else value)
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    if isinstance(value, bool | dict | list):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)
+
+
+def widen(schema: Schema, more: Schema) -> None:
+    """Change `schema` so that it also fits columns of the types in `more`."""
+    for name, kind in more.items():
+        known = schema.get(name, pl.Null())
+        if known == pl.Null or kind in (known, pl.Null):
+            schema[name] = kind if known == pl.Null else known
+        else:
+            are_numbers = known.is_numeric() and kind.is_numeric()
+            schema[name] = pl.Float64() if are_numbers else pl.String()
+
+
+def _type_of(value: Any) -> type[pl.DataType]:
+    if isinstance(value, bool):
+        return pl.Boolean
+    if isinstance(value, int):
+        return pl.Int64 if abs(value) < 1 << 63 else pl.String
+    if isinstance(value, float):
+        return pl.Float64 if value == value else pl.Null
+    return pl.Null if value is None else pl.String
+
+
+def _bytes(text: str) -> int:
+    return len(text.encode(errors="ignore"))
+
+
+def _first(values: dict[str, Any], names: Sequence[str]) -> str | None:
+    for name in names:
+        if (text := as_text(values[name])) is not None:
+            return text
+    return None
+
+
+def _nested(values: Any, name: str) -> Any:
+    """The value of `name`, which may be a path such as `user.screen_name`."""
+    for key in [name] if name in values else name.split("."):
+        values = values.get(key) if isinstance(values, dict) else None
+    return values

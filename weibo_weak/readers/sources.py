@@ -1,0 +1,138 @@
+"""The bytes of a file or of a zip member, with any compression undone."""
+
+import lzma
+import re
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path, PurePath
+from typing import IO
+
+import pyarrow as pa
+
+from weibo_weak.errors import InputError
+from weibo_weak.readers import limits
+from weibo_weak.readers.discovery import is_litter
+
+BLOCK = 4 << 20
+HEAD = 256 << 10
+Span = tuple[int, int]
+
+_COMPRESSION = re.compile(
+    rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
+    rb"|(?P<bz2>BZh\d1AY)|(?P<xz>\xfd7zXZ)"
+)
+_WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+# zipfile raises RuntimeError for a password and for a method that it lacks.
+_DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One stream of bytes. `size` is what it takes on disk; a zip member has no `path`."""
+
+    name: str
+    size: int
+    opener: Callable[[], IO[bytes]]
+    path: Path | None = None
+
+    @cached_property
+    def compression(self) -> str | None:
+        """The compression, by the first bytes and not by the name."""
+        with _reading(self.name), self.opener() as file:
+            match = _COMPRESSION.match(file.read(8))
+        return match.lastgroup if match else None
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, by which the format is told."""
+        return next(self.chunks(size=HEAD), b"")
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether reading can start anywhere."""
+        return self.path is not None and self.compression is None
+
+    @property
+    def suffix(self) -> str:
+        """The extension in lower case, apart from that of the compression."""
+        return PurePath(re.sub(r"\.(gz|zstd?|bz2|xz)$", "", self.name.lower())).suffix
+
+    def chunks(self, span: Span | None = None, size: int = BLOCK) -> Iterator[bytes]:
+        """All the bytes, or a span of a plain file, a piece at a time."""
+        position, stop = span or (0, 1 << 62)
+        with _reading(self.name), self.opener() as file:
+            if position:
+                file.seek(position)
+            stream = file
+            if self.compression == "xz":
+                stream = lzma.LZMAFile(file)  # noqa: SIM115 (closed with the file beneath it)
+            elif self.compression:
+                stream = pa.CompressedInputStream(file, self.compression)
+            while position < stop and (chunk := stream.read(min(size, stop - position))):
+                position += len(chunk)
+                if self.compression:
+                    check_expansion(self.name, self.size, position)
+                yield chunk
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """A path to the bytes, for a library that must seek in them."""
+        if self.path and self.is_plain:
+            yield self.path
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "unpacked" + self.suffix)
+            with path.open("wb") as file:
+                file.writelines(self.chunks())
+            yield path
+
+
+def sources_in(path: Path, name: str) -> Iterator[Source]:
+    """The file itself, or the members of a zip by name. Read each before asking for the next."""
+    with _reading(name):
+        whole = Source(name, path.stat().st_size, lambda: path.open("rb"), path)
+    if whole.compression or not whole.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        yield whole
+        return
+    with _reading(name), closing(zipfile.ZipFile(path)) as archive:
+        if is_workbook(archive):
+            yield whole
+            return
+        members = sorted(archive.infolist(), key=lambda member: member.filename)
+        check_expansion(name, whole.size, sum(member.file_size for member in members))
+        for member in members:
+            if not member.is_dir() and not any(map(is_litter, PurePath(member.filename).parts)):
+                opener = partial(archive.open, member)
+                yield Source(f"{name}/{member.filename}", member.compress_size, opener)
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    """Whether a zip is really a spreadsheet."""
+    return not _WORKBOOK_MEMBERS.isdisjoint(archive.namelist())
+
+
+def check_expansion(name: str, packed: int, unpacked: int) -> None:
+    """Refuse an archive that grows more than real messages do."""
+    if unpacked > max(limits.EXPANSION_FLOOR, limits.EXPANSION * packed):
+        raise InputError(
+            f"{name} expands more than {limits.EXPANSION} times, which is the limit. If it really "
+            "holds messages, unpack it first."
+        )
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise InputError(f"{name}: {error.strerror}. Check the path and its rights.") from None
+    except _DAMAGE as error:
+        raise InputError(
+            f"{name} is cut short, damaged or locked ({error}). Copy it again, or unpack what "
+            "remains of it."
+        ) from None

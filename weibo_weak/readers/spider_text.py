@@ -1,0 +1,53 @@
+"""The TXT output of dataabc/weiboSpider: each post, then labelled lines about it."""
+
+import re
+from collections.abc import Iterator
+
+from weibo_weak.readers import limits
+from weibo_weak.readers.batches import RAGGED
+from weibo_weak.readers.decoding import TextFile
+from weibo_weak.readers.records import Item, Record, RecordReader
+from weibo_weak.readers.sources import Span
+from weibo_weak.recipe import IngestSettings
+
+_START = re.compile(r"(原创)?微博内容[:：]\s*")
+_DETAIL = re.compile(r"(微博位置|发布时间|点赞数|转发数|评论数|发布工具)[:：] ?(.*)")
+
+
+def is_spider_text(file: TextFile) -> bool:
+    """Whether the file opens with the crawler's block about the user."""
+    lines = file.lines
+    return bool(lines) and lines[0].startswith("用户信息") and any(map(_START.fullmatch, lines))
+
+
+class SpiderText(RecordReader):
+    """A post ends at its `发布工具` line."""
+
+    format = "weiboSpider TXT"
+
+    def __init__(self, file: TextFile) -> None:
+        super().__init__(file.source, IngestSettings())
+        self.file, self.encoding = file, file.encoding
+
+    def records(self, span: Span | None = None) -> Iterator[Item]:
+        text: list[str] = []
+        details: dict[str, str] = {}
+        number = size = 0
+        for number, line in enumerate(self._lines(), 1):
+            if _START.fullmatch(line):  # What came before it is about the user.
+                text, size = [], 0
+            elif detail := _DETAIL.fullmatch(line):
+                details[detail[1]] = detail[2]
+                if detail[1] == "发布工具":
+                    yield Record(number, {"微博内容": "\n".join(text).strip(), **details})
+                    text, details, size = [], {}, 0
+            elif size <= limits.MESSAGE_BYTES:
+                text.append(line)
+                size += len(line) + 1
+        if rest := "\n".join(text).strip():
+            yield self.reject(number, RAGGED, rest)
+
+    def _lines(self) -> Iterator[str]:
+        for block in self.file.blocks():
+            for line in block.decode(errors="surrogateescape").removesuffix("\n").split("\n"):
+                yield line.rstrip("\r")

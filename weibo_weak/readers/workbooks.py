@@ -1,0 +1,86 @@
+"""Spreadsheets: every sheet that has a text column, in order."""
+
+import zipfile
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+
+from weibo_weak.errors import InputError
+from weibo_weak.readers import limits
+from weibo_weak.readers.batches import REPEATED_HEADER
+from weibo_weak.readers.fields import NoMessages, no_text
+from weibo_weak.readers.headers import ABOVE_HEADER, HEADER_ROWS, find_header, repeats_header
+from weibo_weak.readers.records import Item, Record, RecordReader, as_text
+from weibo_weak.readers.sources import Span, check_expansion, is_workbook
+
+
+class Workbook(RecordReader):
+    """xlsx, xls and ods. Formulas are read as their saved values."""
+
+    format = "spreadsheet"
+
+    def records(self, span: Span | None = None) -> Iterator[Item]:
+        widest: list[str] = []
+        has_messages = False
+        for sheet in self._sheets():
+            rows = sheet.iter_rows(empty_as_none=True)
+            head = list(islice(rows, HEADER_ROWS))
+            header = find_header(map(_texts, head), self.settings)
+            if header is None:
+                filled = [[cell for cell in _texts(row) if cell] for row in head]
+                widest = max([widest, *filled], key=len)
+                yield from [f"sheet `{sheet.name}` has no text column"] if sheet.height else []
+                continue
+            has_messages = True
+            yield from [ABOVE_HEADER] * header.titles
+            unit, columns = f"sheet {sheet.name}, row", header.fields.columns
+            for number, row in enumerate(chain(head[header.row + 1 :], rows), header.row + 2):
+                if all(cell is None or str(cell).isspace() or cell == "" for cell in row):
+                    continue
+                values = dict(zip(columns, map(_cell, row), strict=False))
+                is_named = values[columns[0]] == columns[0] or header.fields.text in row
+                if is_named and header.row >= 0 and repeats_header(_texts(row), header.fields):
+                    yield self.reject(number, REPEATED_HEADER, ",".join(_texts(row)), unit)
+                else:
+                    yield Record(number, values, unit)
+        if not has_messages:
+            raise no_text(self.source.name, widest, self.settings)
+
+    def _sheets(self) -> Iterator[CalamineSheet]:
+        try:
+            with self.source.on_disk() as path, path.open("rb") as file:
+                if self.source.head.startswith(b"PK"):
+                    self._check_size(path)
+                with CalamineWorkbook.from_filelike(file) as workbook:
+                    for sheet in workbook.sheets_metadata:
+                        if sheet.typ == SheetTypeEnum.WorkSheet:
+                            found = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                            yield from [found] if found.height else []
+        except (CalamineError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"{self.source.name} is cut short, damaged or locked ({error}). Save it again "
+                "without a password."
+            ) from None
+
+    def _check_size(self, path: Path) -> None:
+        with zipfile.ZipFile(path) as archive:
+            if not is_workbook(archive):
+                raise NoMessages(f"{self.source.name}: an archive in an archive. Unpack it first.")
+            size = sum(member.file_size for member in archive.infolist())
+        check_expansion(self.source.name, path.stat().st_size, size)
+        if size > limits.WORKBOOK_BYTES:
+            raise InputError(
+                f"{self.source.name} unpacks to more than {limits.WORKBOOK_BYTES >> 30} GB, the "
+                "limit for a workbook. Save it as CSV."
+            )
+
+
+def _cell(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _texts(row: list[Any]) -> list[str]:
+    return [as_text(cell) or "" for cell in row]

@@ -1,0 +1,151 @@
+"""XML, streamed. A message is an element with a text field, or with sentences, which are joined."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser, ParseError
+
+from weibo_weak.errors import InputError
+from weibo_weak.readers import limits
+from weibo_weak.readers.decoding import BOM, TextFile
+from weibo_weak.readers.fields import NESTED_OTHERS, choose_fields
+from weibo_weak.readers.records import Item, Record, RecordReader
+from weibo_weak.readers.sources import Span
+from weibo_weak.recipe import IngestSettings
+
+_INLINE = {"a", "b", "br", "em", "i", "img", "span", "strong"}
+# Corpora were written without an XML library, and hold what no XML parser accepts.
+_BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)")
+_BARE_BRACKET = re.compile(r"<(?![A-Za-z_/!?]|[^\W\d][^<>]{0,200}>)")
+_ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|[\ud800-\udfff]+")
+_REMOVED = "removed a character that XML forbids from {}"
+
+
+class XmlDocuments(RecordReader):
+    """Entities that a DTD declares are refused, never expanded."""
+
+    format = "XML"
+    unit = "record"
+
+    def __init__(self, file: TextFile, settings: IngestSettings) -> None:
+        super().__init__(file.source, settings)
+        self.file, self.encoding = file, file.encoding
+
+    def records(self, span: Span | None = None) -> Iterator[Item]:
+        target = _Target(self)
+        parser = DefusedXMLParser(target=target)
+        try:
+            for number, block in enumerate(self.file.blocks(end=b">")):
+                text = block.decode(errors="surrogateescape")
+                text, removed = _ILLEGAL.subn("", text if number else text.lstrip(BOM + " \r\n\t"))
+                if removed > max(10, len(text) // 100):
+                    raise InputError(
+                        f"{self.source.name} is mostly unreadable. Give its --encoding."
+                    )
+                yield from [_REMOVED] * removed
+                parser.feed(_escaped(text))
+                yield from target.take()
+            parser.close()
+        except DefusedXmlException:
+            raise InputError(
+                f"{self.source.name} declares XML entities, which are never expanded. Remove its "
+                "DOCTYPE."
+            ) from None
+        except ParseError as error:
+            raise InputError(f"{self.source.name}: damaged XML, {error}. Mend it there.") from None
+        yield from target.take()
+        if not target.count:
+            yield Record(1, {tag: [] for tag in target.tags})
+
+
+def _escaped(text: str) -> str:
+    """Escape what is bare outside CDATA. The cleaner decodes entities such as `&nbsp;` later."""
+    pieces = re.split(r"(?s)(<!\[CDATA\[.*?(?:\]\]>|\Z))", text)
+    pieces[::2] = [
+        _BARE_BRACKET.sub("&lt;", _BARE_AMPERSAND.sub("&amp;", piece)) for piece in pieces[::2]
+    ]
+    return "".join(pieces)
+
+
+@dataclass
+class _Element:
+    values: dict[str, str]
+    is_other: bool
+    text: list[str] = field(default_factory=list)
+    is_leaf: bool = True
+
+
+class _Target:
+    """The parser's callbacks. Only the open elements are held."""
+
+    def __init__(self, reader: XmlDocuments) -> None:
+        self.reader = reader
+        self.open: list[_Element] = []
+        self.ready: list[Item] = []
+        self.tags: dict[str, None] = {}
+        self.count = self.depth = 0
+
+    def take(self) -> list[Item]:
+        ready, self.ready = self.ready, []
+        return ready
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        tag = tag.rpartition("}")[2]
+        self.depth += 1
+        if self.depth > limits.NESTING:
+            raise InputError(
+                f"{self.reader.source.name}: XML nested more than {limits.NESTING} deep, which is "
+                "the limit. Save the messages as a flat list."
+            )
+        if self.open and tag in _INLINE:
+            self.data("\n" if tag == "br" else attributes.get("alt", ""))
+            return
+        if len(self.tags) < 20:
+            self.tags[tag] = None
+        if self.open:
+            self.open[-1].is_leaf = False
+        is_other = tag in NESTED_OTHERS and len(self.open) > 1
+        self.open.append(_Element(attributes, is_other or any(e.is_other for e in self.open[-1:])))
+
+    def data(self, text: str) -> None:
+        if self.open[-1].is_leaf:
+            self.open[-1].text.append(text)
+
+    def end(self, tag: str) -> None:
+        tag = tag.rpartition("}")[2]
+        self.depth -= 1
+        if self.depth and tag in _INLINE:
+            return
+        element = self.open.pop()
+        if element.is_other:
+            return
+        text = "".join(element.text)
+        if not element.is_leaf or (not text.strip() and self._names_text(*element.values)):
+            if self._names_text(*element.values):
+                self._emit(element.values)
+        elif self._names_text(tag) and self._is_message(tag, element):
+            self._emit({**element.values, tag: text})
+        elif self.open:
+            siblings = self.open[-1].values
+            if tag.lower() == "sentence":
+                text = siblings.get(tag, "") + text
+            elif tag in siblings and self._names_text(tag):
+                self._emit({tag: siblings[tag]})
+            if len(siblings) < 1000 or tag in siblings:
+                siblings[tag] = text[: limits.MESSAGE_BYTES + 1]
+
+    def _is_message(self, tag: str, element: _Element) -> bool:
+        """Whether a leaf with a text is a message by itself, and not a field of its parent."""
+        if len(self.open) < 2:
+            return True
+        used = choose_fields(tuple(element.values), self.reader.settings).used
+        return bool(used) and tag.lower() != "sentence"
+
+    def _names_text(self, *names: str) -> bool:
+        return choose_fields(names, self.reader.settings).text is not None
+
+    def _emit(self, values: dict[str, str]) -> None:
+        self.count += 1
+        self.ready.append(Record(self.count, values))
