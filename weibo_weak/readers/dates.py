@@ -23,8 +23,8 @@ def parse_dates(texts: pl.Series) -> pl.Series:
     """Null where a date lacks its year, is relative, or is ambiguous like 01/02/2024."""
     seconds = pl.Series(dtype=pl.Int64).extend_constant(None, len(texts))
     left = texts.is_not_null().arg_true()
-    for guess in (True, False):
-        for spelling in _SPELLINGS:
+    for guess, spellings in ((True, _QUICK), (False, _QUICK + _WRITTEN)):
+        for spelling in spellings:
             if left.is_empty():
                 break
             rest = texts if len(left) == len(texts) else texts.gather(left)
@@ -69,9 +69,13 @@ def _written(date: str) -> Spelling:
         number = {name: pl.col(name).cast(pl.Int64, strict=False) for name in groups.columns}
         if "one" in number:
             one, other = number["one"], number["other"]
-            number["day"] = pl.max_horizontal(one, other)
-            is_clear = (number["day"] > 12) | (one == other)
-            number["month"] = pl.when(is_clear).then(pl.min_horizontal(one, other))
+            # The other dates of the column may show the order.
+            day_first = (one > 12).any() & ~(other > 12).any()
+            month_first = (other > 12).any() & ~(one > 12).any()
+            is_day_first = (one > 12) | (one == other) | day_first
+            is_month_first = (other > 12) | month_first
+            number["day"] = pl.when(is_day_first).then(one).when(is_month_first).then(other)
+            number["month"] = one + other - number["day"]
         else:
             name = pl.col("month").str.to_lowercase().str.head(3)
             named = name.replace_strict(_MONTHS, range(1, 13), default=None)
@@ -96,10 +100,12 @@ def _written(date: str) -> Spelling:
     return read
 
 
-_SPELLINGS = (
+_QUICK = (
     *map(_formatted, ("%Y-%m-%d %H:%M:%S", "%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S")),
     _formatted("%a %b %d %H:%M:%S %z %Y"),
     _number,
+)
+_WRITTEN = (
     _written(r"(?P<year>\d{4})[-/.年] ?(?P<month>\d{1,2})[-/.月] ?(?P<day>\d{1,2})日?"),
     _written(r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"),
     _written(r"(?P<day>\d{1,2})\.(?P<month>\d{1,2})\.(?P<year>\d{4})"),

@@ -167,7 +167,7 @@ class Delimited(Reader):
         except UnicodeDecodeError:
             return INVALID_BYTES
         delimiter = self.dialect.delimiter
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        cells = [] if is_misquoted else _cells(line, delimiter)
         if is_misquoted:
             cells = line.split(delimiter)
             # Tab-separated files are seldom quoted, so there a quote need not have a partner.
@@ -183,6 +183,14 @@ class Delimited(Reader):
             return RAGGED
         remarks[_SHORT] += len(cells) < self.width
         return cells[: self.width]
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    """A quote after a space opens a cell only if the row is well formed that way."""
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True), [])
+    except csv.Error:
+        return next(csv.reader([line], delimiter=delimiter), [])
 
 
 def _row(cells: Sequence[str], delimiter: str) -> bytes:

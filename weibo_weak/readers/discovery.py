@@ -40,7 +40,12 @@ class Found(NamedTuple):
     skipped: list[str]
 
 
-def find_files(paths: str | Path | Iterable[str | Path]) -> Found:
+def find_files(paths: str | Path | Iterable[str | Path]) -> list[Path]:
+    """The absolute paths of the files that `discover` finds."""
+    return [file.path for file in discover(paths).files]
+
+
+def discover(paths: str | Path | Iterable[str | Path]) -> Found:
     """Expand files, folders and globs: in the order given, each sorted, each file once.
 
     Hidden files and folders that weibo-weak wrote are left out, unless they are named.

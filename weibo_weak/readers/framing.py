@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, unsigned
-from weibo_weak.readers.limits import MESSAGE_BYTES
+from weibo_weak.readers import limits
 
 REGULAR, ODD, MISQUOTED = range(3)
 _QUOTE, _LF, _CR, _SPACE, _ZERO, _NINE = b'"\n\r 09'
@@ -40,7 +40,7 @@ def frame(block: bytes, delimiter: str, width: int, header: bytes, is_last: bool
     kinds = np.zeros(most, np.uint8)
     stops = np.zeros(256, np.uint8)
     stops[[_QUOTE, _LF, _CR, ord(delimiter)]] = 1
-    layout = (ord(delimiter), width, np.frombuffer(header, np.uint8), stops, MESSAGE_BYTES)
+    layout = (ord(delimiter), width, np.frombuffer(header, np.uint8), stops, limits.MESSAGE_BYTES)
     rows = _frame(data, is_last, *layout, bounds, lines, cells, kinds)
     return Frames(bounds[: rows + 1], lines[: rows + 1], cells[:rows], kinds[:rows])
 

@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers.fields import missing_column
-from weibo_weak.readers.labels import class_names, plain_label
+from weibo_weak.readers.labels import class_names, plain_label, stray_labels
 from weibo_weak.readers.rows import read_batches
 from weibo_weak.recipe import IngestSettings
 
 NO_LABEL = "no label"
+STRAY_LABEL = "stray label"
 
 
 class Gold(NamedTuple):
@@ -72,12 +73,18 @@ def _read(path: str | Path, settings: IngestSettings) -> Gold:
             if dropped[row.reason] <= 3:
                 notes.append(f"{row.source}, {row.unit} {row.number}: left out, {row.reason}.")
     table = pl.concat(tables)
-    present = [label for label in table["label"].unique() if plain_label(label)]
-    labelled = table.filter(table["label"].is_in(present))
+    plain = {label: plain_label(label) for label in table["label"].drop_nulls().unique()}
+    counts = Counter(plain[label] for label in table["label"].drop_nulls() if plain[label])
+    strays = stray_labels(counts)
+    kept = [label for label in plain if plain[label] and plain[label] not in strays]
+    labelled = table.filter(table["label"].is_in(kept))
     if labelled.is_empty():
         if not has_column:
             raise InputError(missing_column(str(path), "label", columns, settings.label_column))
         raise InputError(f"{path}: no row has a label. Fill in its label column.")
-    dropped[NO_LABEL] = table.height - labelled.height
+    dropped[NO_LABEL] = table.height - counts.total()
+    dropped[STRAY_LABEL] = counts.total() - labelled.height
+    if strays:
+        notes.append(f"{path}: left out the rows labelled {', '.join(sorted(strays)[:10])}.")
     texts = labelled["text"].rechunk().to_arrow()
     return Gold(texts, labelled["label"].to_list(), dict(+dropped), notes)

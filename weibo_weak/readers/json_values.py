@@ -63,7 +63,7 @@ def messages_in(
     inner = _table_rows(value, text, settings) or [
         post
         for key, member in value.items()
-        if key not in NESTED_OTHERS
+        if isinstance(member, dict | list) and key not in NESTED_OTHERS
         for post in messages_in(member, settings, False, depth + 1)
     ]
     yield from inner or ([value] if has_text and (is_row or settings.text_column) else [])

@@ -1,6 +1,9 @@
-"""JSON lines. Polars reads a block; the pieces that it refuses or would misread go line by line."""
+"""JSON lines. Polars reads a block; what it refuses or would misread goes line by line."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import groupby
+from operator import or_
 
 import numpy as np
 import polars as pl
@@ -14,7 +17,7 @@ from weibo_weak.readers.records import Item, Record, RecordReader, widen
 from weibo_weak.readers.sources import Span
 from weibo_weak.recipe import IngestSettings
 
-_PIECE = 96 << 10
+_PIECE = 64 << 10
 # Below this size the tolerant pass is quicker than a call to Polars.
 _TINY = 8 << 10
 
@@ -31,7 +34,9 @@ class JsonLines(RecordReader):
         self._is_tiny = len(head) < _TINY
         keys: dict[str, None] = {}
         others: dict[str, None] = {}
-        for item in self._parse(head, 0):
+        for number, item in enumerate(self._parse(head, 0)):
+            if keys and number > 200:
+                break
             if isinstance(item, Record):
                 has_text = choose_fields(tuple(item.values), settings).text
                 (keys if has_text else others).update(dict.fromkeys(item.values))
@@ -48,11 +53,18 @@ class JsonLines(RecordReader):
             yield from self._parse(block, before)
 
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[Batch]:
+        has_paths = any("." in name and name not in self.fields.columns for name in wanted)
+        is_flat = self.fields.text is not None and not has_paths and not self._is_tiny
+        schema: Schema = dict.fromkeys([*self._sought.used, *wanted], pl.String())
         was_clean = True
         for block, before, lines in self._blocks(span):
-            batch = self._quickly(block, wanted) if was_clean else None
-            if batch is None:
-                batch, was_clean = self._in_pieces(block, before, wanted)
+            runs = _runs(block, schema, was_clean) if is_flat else [(block, None)]
+            was_clean = len(runs) == 1
+            batches: list[Batch] = []
+            for run, table in runs:
+                batches += self._checked(run, table, before, wanted)
+                before += 0 if was_clean else run.count(b"\n")
+            batch = Batch.join(batches)
             batch.lines = lines
             yield batch
 
@@ -74,50 +86,43 @@ class JsonLines(RecordReader):
             before += lines
 
     def _infer(self, block: bytes, schema: Schema) -> bool:
-        """Widen `schema` by a block, if Polars can read it and every line has a text."""
+        """Widen `schema` by a block, unless it holds lines that are not flat messages."""
         try:
-            table = pl.read_ndjson(block, infer_schema_length=None)
+            found = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
+            plain = (pl.Null, pl.Boolean, pl.Int64, pl.Float64)
+            kinds = {name: kind if kind in plain else pl.String() for name, kind in found.items()}
+            text = self.fields.text or ""
+            if found.get(text) != pl.String:
+                return False
+            is_known = all(kinds[name] in (schema.get(name), pl.Null) for name in kinds)
+            if is_known and kinds.keys() <= schema.keys():
+                return True
+            if pl.read_ndjson(block, schema={text: pl.String})[text].has_nulls():
+                return False
         except pl.exceptions.PolarsError:
             return False
-        text = self.fields.text
-        if text is None or table.schema.get(text) != pl.String or table[text].has_nulls():
-            return False
-        plain = (pl.Null, pl.Boolean, pl.Int64, pl.Float64)
-        widen(schema, {c.name: c.dtype if c.dtype in plain else pl.String() for c in table})
+        widen(schema, kinds)
         return True
 
-    def _quickly(self, block: bytes, wanted: Sequence[str]) -> Batch | None:
-        """The block as Polars reads it, unless the tolerant pass would read it otherwise."""
-        has_paths = any("." in name and name not in self.fields.columns for name in wanted)
-        if self.fields.text is None or has_paths or self._is_tiny:
-            return None
-        try:
-            schema = dict.fromkeys([*self._sought.used, *wanted], pl.String)
-            table = pl.read_ndjson(block, schema=schema)
-        except pl.exceptions.PolarsError:
-            return None
-        texts = table[self.fields.text]
-        if (
-            texts.has_nulls()
-            or (texts.str.len_bytes() > limits.MESSAGE_BYTES).any()
-            # Polars spells out an object or a list, and turns a lone surrogate into NUL.
-            or any(texts.str.starts_with(opening).any() for opening in ('{"', '["', "[{"))
-            or any(column.str.contains("\0", literal=True).any() for column in table)
-        ):
-            return None
-        return Batch(Batch.of(table, self._sought, wanted).rows, self.fields)
-
-    def _in_pieces(self, block: bytes, before: int, wanted: Sequence[str]) -> tuple[Batch, bool]:
-        """The block, and whether Polars could read every piece of it."""
-        batches, is_clean = [], True
-        for piece in _pieces(block):
-            if batch := self._quickly(piece, wanted):
-                batches.append(batch)
-            else:
-                batches += self.gather(self._parse(piece, before), wanted)
-                is_clean = False
-            before += piece.count(b"\n")
-        return Batch.join(batches), is_clean
+    def _checked(
+        self, run: bytes, table: pl.DataFrame | None, before: int, wanted: Sequence[str]
+    ) -> Iterator[Batch]:
+        """What Polars made of a run of lines, with the rows that it misreads read again."""
+        misread = [] if table is None else _misread(table, self.fields.text or "")
+        if table is None or len(misread) > table.height // 100:
+            yield from self.gather(self._parse(run, before), wanted)
+            return
+        rows, done = Batch.of(table, self._sought, wanted).rows, 0
+        if misread:
+            lines = run.split(b"\n")
+            filled = [at for at, line in enumerate(lines) if line and not line.isspace()]
+            for row in misread:
+                yield Batch(rows[done:row], self.fields)
+                yield from self.gather(
+                    self._parse(lines[filled[row]], before + filled[row]), wanted
+                )
+                done = row + 1
+        yield Batch(rows[done:], self.fields)
 
     def _parse(self, block: bytes, before: int) -> Iterator[Item]:
         # Not splitlines, which would also break at a raw U+2028 inside a text.
@@ -136,6 +141,36 @@ class JsonLines(RecordReader):
                 yield self.reject(number, DAMAGED_JSON, line)
             except RecursionError:
                 yield self.reject(number, TOO_DEEP, line)
+
+
+def _runs(block: bytes, schema: Schema, try_whole: bool) -> list[tuple[bytes, pl.DataFrame | None]]:
+    """The block as runs of lines, each with its table, or with None if Polars refuses it."""
+
+    def read(lines: bytes) -> pl.DataFrame | None:
+        try:
+            return pl.read_ndjson(lines, schema=schema)
+        except pl.exceptions.PolarsError:
+            return None
+
+    if try_whole and (table := read(block)) is not None:
+        return [(block, table)]
+    runs = []
+    pairs = ((piece, read(piece)) for piece in _pieces(block))
+    for is_refused, group in groupby(pairs, lambda pair: pair[1] is None):
+        pieces, tables = zip(*group, strict=True)
+        runs.append((b"".join(pieces), None if is_refused else pl.concat(tables)))
+    return runs
+
+
+def _misread(table: pl.DataFrame, text: str) -> list[int]:
+    """Polars spells out an object or a list, and turns a lone surrogate into NUL."""
+    texts = table[text]
+    doubts = [
+        texts.str.len_bytes() > limits.MESSAGE_BYTES,
+        *(texts.str.starts_with(opening) for opening in ('{"', '["', "[{")),
+        *(column.str.contains("\0", literal=True).fill_null(False) for column in table),
+    ]
+    return reduce(or_, doubts).fill_null(True).arg_true().to_list()
 
 
 def _pieces(block: bytes) -> Iterator[bytes]:

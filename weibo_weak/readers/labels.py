@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from weibo_weak.errors import InputError
@@ -19,7 +19,8 @@ _WORDS = {
 }
 _EMOTIONS = "happy angry sad fear surprise none like happiness disgust sadness anger other"
 KNOWN_LABELS = (*_WORDS, *_EMOTIONS.split())
-_MISSING = {"", "nan", "null", "na", "n/a", "#n/a", "<na>"}
+_MISSING = {"", "nan", "null", "na", "n/a", "<na>", "-", "?"}
+_CODES = {"1", "0", "-1"}
 
 
 def plain_label(value: Any) -> str:
@@ -27,8 +28,20 @@ def plain_label(value: Any) -> str:
     if value is None:
         return ""
     label = unicodedata.normalize("NFKC", str(value)).strip().lower().replace("−", "-")
-    label = re.sub(r"^\+?(-?\d+)(?:[.,]0+)?$", r"\1", label.removeprefix("__label__"))
-    return "" if label in _MISSING else label
+    label = label.removeprefix("__label__").rstrip(".。")
+    if re.fullmatch(r"[-+]?\d{1,9}([.,]\d+)?(e[-+]?\d\d?)?", label):
+        return f"{float(label.replace(',', '.')) + 0.0:.12g}"
+    is_spreadsheet_error = re.fullmatch(r"#(n/a|[\w/]+[!?])", label)
+    return "" if label in _MISSING or is_spreadsheet_error else label
+
+
+def stray_labels(counts: Mapping[str, int]) -> set[str]:
+    """The plain labels that are slips: in a polarity coding, under one row in 1,000 together."""
+    for coding in (_CODES, _WORDS.keys()):
+        others = counts.keys() - coding
+        if 1000 * sum(counts[label] for label in others) < sum(counts.values()):
+            return others
+    return set()
 
 
 def class_names(
@@ -68,7 +81,7 @@ def _coding(
         return own
     if positive:
         return _with_positive(labels, positive, f"{source}: among the labels {shown}")
-    if codes <= {"1", "0", "-1"}:
+    if codes <= _CODES:
         # Beside -1, or for a model that knows a neutral class, 0 is the middle.
         zero = NEUTRAL if "-1" in codes or NEUTRAL in classes else NEGATIVE
         return {**named, "1": POSITIVE, "0": zero, "-1": NEGATIVE}
@@ -76,6 +89,10 @@ def _coding(
         raise InputError(
             f"{source}: the labels are {shown}, which does not say which is positive. Give "
             "--positive VALUE, or write the classes' names in the file."
+        )
+    if words := sorted(label for label in labels if not _is_number(label) and {"0", "1"} <= codes):
+        raise InputError(
+            f"{source}: `{words[0]}` stands among labels that are numbers ({shown}). Correct it."
         )
     return own | named if {POSITIVE, NEGATIVE} <= set(named.values()) else own
 

@@ -1,10 +1,12 @@
 """Text without a header: one message a line, perhaps with an id or a label beside it."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from statistics import mode
 
-from weibo_weak.readers.batches import INVALID_BYTES, RAGGED, Batch
+import polars as pl
+
+from weibo_weak.readers.batches import INVALID_BYTES, RAGGED, Batch, Schema
 from weibo_weak.readers.decoding import BOM, TextFile
 from weibo_weak.readers.labels import KNOWN_LABELS
 from weibo_weak.readers.records import Item, Record, RecordReader
@@ -36,12 +38,19 @@ def find_layout(lines: Sequence[str]) -> re.Pattern[str] | None:
     return None
 
 
-def is_table(lines: Sequence[str], delimiters: str = "\t,;|") -> bool:
-    """Whether nearly every line has the same number of one delimiter, as messages do not."""
-    for delimiter in delimiters:
-        counts = Counter(_QUOTED.sub("", line).count(delimiter) for line in lines)
-        for count, times in counts.most_common(1):
-            if count and times >= max(0.9 * len(lines), 2 if delimiter == "\t" else 4):
+def is_table(lines: Sequence[str]) -> bool:
+    """Whether nearly every line has the same number of cells, as messages do not.
+
+    Sentences have commas too, so there one column must also be free of Chinese.
+    """
+    for delimiter in "\t,;|":
+        rows = [_QUOTED.sub("", line).split(delimiter) for line in lines]
+        width = mode(map(len, rows)) if rows else 0
+        rows = [row for row in rows if len(row) == width]
+        if width > 1 and len(rows) >= max(0.9 * len(lines), 2):
+            columns = zip(*rows[1:], strict=True)
+            has_plain_column = any("".join(column).isascii() for column in columns)
+            if delimiter == "\t" or (has_plain_column and len(rows) > 2):
                 return True
     return False
 
@@ -60,6 +69,9 @@ class Lines(RecordReader):
         self.layout = layout
         self.format = f"lines of {', '.join(layout.groupindex)}" if layout else "plain lines"
         self._lines = 0
+
+    def schema(self) -> Schema:
+        return dict.fromkeys(self.layout.groupindex if self.layout else ["text"], pl.String())
 
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[Batch]:
         counted = 0

@@ -42,6 +42,7 @@ class Parquet(Reader):
                 rows = BLOCK * group.num_rows // max(group.total_byte_size, 1)
                 size, at = min(max(rows, 1), _BATCH_ROWS), before
                 for piece in file.iter_batches(size, [number], names, False) if is_mine else ():
+                    piece.validate(full=True)  # Kernels rely on valid UTF-8.
                     batch = self._batch(pl.DataFrame(piece), fields, wanted, at)
                     if at == 0:
                         self.check_text(batch)
@@ -84,7 +85,11 @@ def column_text(column: pl.Series) -> pl.Series:
     """A column of any type as the other readers would spell it. Invalid bytes become null."""
     if column.dtype == pl.Binary:
         return pl.Series(column.name, map(_decoded, column), pl.String)
-    if column.dtype.is_nested() or column.dtype.is_float() or column.dtype == pl.Duration:
+    if column.dtype.is_float():
+        whole = column.cast(pl.Int64, strict=False)
+        spelled = column.fill_nan(None).cast(pl.String)
+        return whole.cast(pl.String).zip_with((whole == column).fill_null(False), spelled)
+    if column.dtype.is_nested() or column.dtype == pl.Duration:
         return pl.Series(column.name, map(as_text, column.to_list()), pl.String)
     return column.cast(pl.String)
 

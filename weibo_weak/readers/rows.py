@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from weibo_weak.readers.batches import Batch, Reader, Rejected, Schema, check_readable, remark_notes
-from weibo_weak.readers.discovery import find_files, is_not_data
+from weibo_weak.readers.discovery import discover, is_not_data
 from weibo_weak.readers.fields import NoMessages, choose_fields
 from weibo_weak.readers.formats import open_reader
 from weibo_weak.readers.parquet import column_text
@@ -58,7 +58,7 @@ def read_rows(path: str | Path, settings: IngestSettings) -> Iterator[Rows]:
 
 def readers_of(path: str | Path, settings: IngestSettings, notes: list[str]) -> Iterator[Reader]:
     """A reader for each source under `path`. One without messages adds to `notes`."""
-    for file in find_files(path).files:
+    for file in discover(path).files:
         for source in sources_in(file.path, str(path) if file.is_named else file.name):
             try:
                 if source.path or not is_not_data(source.name):
@@ -102,9 +102,11 @@ def _typed(column: pl.Series, kind: pl.DataType) -> pl.Series:
         return column
     if kind == pl.String:
         return column_text(column)
-    return (
-        column == "true" if kind == pl.Boolean and column.dtype == pl.String else column.cast(kind)
-    )
+    if column.dtype != pl.String:
+        return column.cast(kind)
+    if kind == pl.Boolean:
+        return column == "true"
+    return column.replace({"true": "1", "false": "0"}).cast(kind)
 
 
 def _arrow(texts: pl.Series) -> pa.LargeStringArray:

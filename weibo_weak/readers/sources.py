@@ -62,7 +62,7 @@ class Source:
         """The extension in lower case, apart from that of the compression."""
         return PurePath(re.sub(r"\.(gz|zstd?|bz2|xz)$", "", self.name.lower())).suffix
 
-    def chunks(self, span: Span | None = None, size: int = BLOCK) -> Iterator[bytes]:
+    def chunks(self, span: Span | None = None, size: int | None = None) -> Iterator[bytes]:
         """All the bytes, or a span of a plain file, a piece at a time."""
         position, stop = span or (0, 1 << 62)
         with _reading(self.name), self.opener() as file:
@@ -73,7 +73,7 @@ class Source:
                 stream = lzma.LZMAFile(file)  # noqa: SIM115 (closed with the file beneath it)
             elif self.compression:
                 stream = pa.CompressedInputStream(file, self.compression)
-            while position < stop and (chunk := stream.read(min(size, stop - position))):
+            while position < stop and (chunk := stream.read(min(size or BLOCK, stop - position))):
                 position += len(chunk)
                 if self.compression:
                     check_expansion(self.name, self.size, position)

@@ -1,6 +1,8 @@
 """Spreadsheets: every sheet that has a text column, in order."""
 
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -59,7 +61,7 @@ class Workbook(RecordReader):
                         if sheet.typ == SheetTypeEnum.WorkSheet:
                             found = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
                             yield from [found] if found.height else []
-        except (CalamineError, zipfile.BadZipFile) as error:
+        except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(
                 f"{self.source.name} is cut short, damaged or locked ({error}). Save it again "
                 "without a password."
@@ -70,12 +72,24 @@ class Workbook(RecordReader):
             if not is_workbook(archive):
                 raise NoMessages(f"{self.source.name}: an archive in an archive. Unpack it first.")
             size = sum(member.file_size for member in archive.infolist())
-        check_expansion(self.source.name, path.stat().st_size, size)
-        if size > limits.WORKBOOK_BYTES:
+            check_expansion(self.source.name, path.stat().st_size, size)
+            cells = max(_cells_in(archive, name) for name in archive.namelist())
+        if size > limits.WORKBOOK_BYTES or cells > limits.WORKBOOK_CELLS:
             raise InputError(
-                f"{self.source.name} unpacks to more than {limits.WORKBOOK_BYTES >> 30} GB, the "
-                "limit for a workbook. Save it as CSV."
+                f"{self.source.name} is past the limit for a workbook: "
+                f"{limits.WORKBOOK_BYTES >> 30} GB unpacked, and {limits.WORKBOOK_CELLS:,} cells "
+                "up to a sheet's last row and column. Delete stray cells, or save it as CSV."
             )
+
+
+def _cells_in(archive: zipfile.ZipFile, name: str) -> int:
+    """The area that a sheet declares. Calamine allocates all of it, empty cells included."""
+    with archive.open(name) as member:
+        corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"', member.read(4096))
+    if corner is None:
+        return 0
+    width = sum((letter - ord("@")) * 26**at for at, letter in enumerate(reversed(corner[1])))
+    return int(width * int(corner[2]))
 
 
 def _cell(value: Any) -> Any:

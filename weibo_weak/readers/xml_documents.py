@@ -1,5 +1,6 @@
 """XML, streamed. A message is an element with a text field, or with sentences, which are joined."""
 
+import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from weibo_weak.recipe import IngestSettings
 _INLINE = {"a", "b", "br", "em", "i", "img", "span", "strong"}
 # Corpora were written without an XML library, and hold what no XML parser accepts.
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)")
+_NUMBERED = re.compile(r"&#(?:[0-9]{1,7}|x[0-9a-fA-F]{1,6});")
+_CDATA = "<![CDATA["
 _BARE_BRACKET = re.compile(r"<(?![A-Za-z_/!?]|[^\W\d][^<>]{0,200}>)")
 _ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|[\ud800-\udfff]+")
 _REMOVED = "removed a character that XML forbids from {}"
@@ -36,6 +39,7 @@ class XmlDocuments(RecordReader):
     def records(self, span: Span | None = None) -> Iterator[Item]:
         target = _Target(self)
         parser = DefusedXMLParser(target=target)
+        in_cdata = False
         try:
             for number, block in enumerate(self.file.blocks(end=b">")):
                 text = block.decode(errors="surrogateescape")
@@ -45,7 +49,8 @@ class XmlDocuments(RecordReader):
                         f"{self.source.name} is mostly unreadable. Give its --encoding."
                     )
                 yield from [_REMOVED] * removed
-                parser.feed(_escaped(text))
+                text, in_cdata = _escaped(text, in_cdata)
+                parser.feed(text)
                 yield from target.take()
             parser.close()
         except DefusedXmlException:
@@ -60,13 +65,18 @@ class XmlDocuments(RecordReader):
             yield Record(1, {tag: [] for tag in target.tags})
 
 
-def _escaped(text: str) -> str:
-    """Escape what is bare outside CDATA. The cleaner decodes entities such as `&nbsp;` later."""
-    pieces = re.split(r"(?s)(<!\[CDATA\[.*?(?:\]\]>|\Z))", text)
-    pieces[::2] = [
-        _BARE_BRACKET.sub("&lt;", _BARE_AMPERSAND.sub("&amp;", piece)) for piece in pieces[::2]
-    ]
-    return "".join(pieces)
+def _escaped(text: str, in_cdata: bool) -> tuple[str, bool]:
+    """Escape what is bare outside CDATA, and say whether `text` ends inside such a section.
+
+    The cleaner decodes HTML's entities, such as `&nbsp;`, later.
+    """
+    pieces = re.split(r"(?s)(<!\[CDATA\[.*?(?:\]\]>|\Z))", _CDATA * in_cdata + text)
+    for at in range(0, len(pieces), 2):
+        piece = _NUMBERED.sub(lambda found: html.escape(html.unescape(found[0])), pieces[at])
+        piece = _BARE_AMPERSAND.sub("&amp;", piece.replace("&#x27;", "&apos;"))
+        pieces[at] = _BARE_BRACKET.sub("&lt;", piece)
+    is_open = len(pieces) > 1 and not pieces[-2].endswith("]]>")
+    return "".join(pieces)[len(_CDATA) * in_cdata :], is_open
 
 
 @dataclass

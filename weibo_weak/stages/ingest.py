@@ -10,7 +10,7 @@ import msgspec
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers.batches import Rejected, check_readable, remark_notes
-from weibo_weak.readers.discovery import File, Found, find_files
+from weibo_weak.readers.discovery import File, Found, discover
 from weibo_weak.readers.fields import missing_column
 from weibo_weak.recipe import IngestSettings, PathLike, RecipeLike, load_recipe
 from weibo_weak.stages.ingest_task import (
@@ -51,7 +51,7 @@ def ingest(
     settings = msgspec.structs.replace(settings, label_column=None, positive=None, keep=keep)
     if taken := sorted(set(settings.keep) & set(COLUMNS)):
         raise InputError(f"--keep {taken[0]}: messages have a column of that name. Leave it out.")
-    found = find_files(paths)
+    found = discover(paths)
     if not found.files:
         given = [paths] if isinstance(paths, str | Path) else paths
         raise InputError(f"No data files in {', '.join(map(str, given))}. Name the dump's files.")

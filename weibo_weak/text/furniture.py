@@ -12,7 +12,7 @@ from weibo_weak.text.buffers import Strings
 
 # Messages hold literal angle brackets, as in <VOGUE> or <a walk to remember>, so a tag needs a
 # name that pages use, and either nothing more or an attribute with a value.
-_ATTRIBUTES = r"(?:\s[^<>=]*=[^<>]*)?\s*/?>"
+_ATTRIBUTES = r"(?:(?-u:\s)[^<>=]*=[^<>]*)? */?>"
 _INLINE = rf"</?(?i-u:a|b|em|font|i|img|span|strong|u|wbr){_ATTRIBUTES}"
 _BREAK = rf"</?(?i-u:br|div|li|p|ul){_ATTRIBUTES}"
 _PICTURE = (
@@ -35,29 +35,33 @@ def strip(texts: Strings, marked: NDArray[np.bool_]) -> Strings:
         pa.bool_(), len(marked), [None, pa.py_buffer(np.packbits(marked, bitorder="little"))]
     )
     column = pl.Series(texts.to_arrow().filter(mask))
-    if column.str.contains("<", literal=True).any():
+
+    def holds(*signs: str) -> bool:
+        """Compiling a pattern takes longer than looking for what it needs."""
+        return column.str.contains_any(list(signs)).any()
+
+    if holds("<") and column.str.contains(f"{_INLINE}|{_BREAK}").any():
         column = column.str.replace_all(_PICTURE, "${1}").str.replace_all(_INLINE, "")
         column = column.str.replace_all(_BREAK, "\n")
-    if column.str.contains("&", literal=True).any():
+    if holds("&"):
         column = _decode_entities(column)
-    text = pl.first()
-    before, after = (text.str.splitn(_REASON, 2).struct[side] for side in (0, 1))
-    # In Weibo-COV the source post comes first. Inside a chain the same words are only a quote.
-    is_repost = after.is_not_null() & ~before.str.contains("//@", literal=True)
-    own = (
-        pl.when(is_repost)
-        .then(after)
-        .otherwise(text)
-        .str.replace(_SOURCE_AFTER, "")
-        .str.replace_all(r"\{%|%\}|\[组图共\d+张\](?:\s*原图)?", "")
-        .str.replace_all(_CUT, "${1}")
-    )
-    return Strings.of(column.to_frame().select(own).to_series().to_arrow())
+    if holds(_REASON):
+        before, after = column.str.splitn(_REASON, 2).struct.unnest()
+        # In Weibo-COV the source post comes first. Inside a chain the words are only a quote.
+        is_repost = after.is_not_null() & ~before.str.contains("//@", literal=True)
+        column = after.zip_with(is_repost, column)
+    if holds("转发内容:"):
+        column = column.str.replace(_SOURCE_AFTER, "")
+    if holds("{%", "%}", "[组图共"):
+        column = column.str.replace_all(r"\{%|%\}|\[组图共[0-9]+张\](?:\s*原图)?", "")
+    if holds("全文", "展开", "收起", "\xa0原图"):
+        column = column.str.replace_all(_CUT, "${1}")
+    return Strings.of(column.to_arrow())
 
 
 def _decode_entities(column: pl.Series) -> pl.Series:
     """Decode only whole entities: `html.unescape` alone would turn `&copy=1` in a link into ©."""
-    found = column.str.extract_all(_ENTITY).explode(empty_as_null=False).drop_nulls().unique()
+    found = column.str.extract_all(_ENTITY).explode(empty_as_null=False).unique()
     known = [entity for entity in found if entity[1] == "#" or entity[1:] in html5]
     if not known:
         return column
