@@ -13,6 +13,7 @@ from weibo_weak.readers.sources import HEAD, Source, Span
 
 BOM = "\ufeff"
 _ENCODINGS = ["utf-8", "utf-8-sig", "gb18030", "utf-16"]
+_TEXT_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xml")
 _KEEP_INVALID = "weibo_weak.invalid"
 
 
@@ -28,7 +29,8 @@ class TextFile:
             ]
         )
         if encoding is None:
-            raise NoMessages(f"{source.name}: not text. If it is, give --encoding.")
+            error = InputError if source.suffix in _TEXT_SUFFIXES else NoMessages
+            raise error(f"{source.name}: not readable as text. If it is text, give --encoding.")
         try:
             b"\0\0\0\0".decode(encoding, "ignore")
         except LookupError:

@@ -17,6 +17,7 @@ _NOT_DATA = re.compile(
     r"|ini|cfg|lock|log|png|jpe?g|gif|webp|bmp|svg|ico|mp3|mp4|mov|ttf|otf|exe|dll|so|bin|pkl"
     r"|pickle|model|h5|pt|pth|ckpt|np[yz]|safetensors|vec|dic|dict|db-wal|db-shm|db-journal)$"
     r"|^(readme|licen[cs]e|copying|changelog|makefile|dockerfile|requirements)(\.\w+)?$"
+    r"|^(config|settings|package|package-lock|manifest)\.json$"
     r"|(stop_?words?|停用词|user_?dict|^vocab|^dict\b|user_id_list)[^.]*\.txt$",
     re.IGNORECASE,
 )

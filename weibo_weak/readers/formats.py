@@ -33,7 +33,7 @@ def open_reader(source: Source, settings: IngestSettings, is_named: bool = True)
     done only if it looks like Chinese sentences and not like a word list.
     """
     head = source.head
-    if head.startswith(b"PAR1"):
+    if head.startswith(b"PAR1") or source.suffix == ".parquet":
         return Parquet(source, settings)
     if head.startswith(b"SQLite format 3\0"):
         return Database(source, settings)
@@ -68,8 +68,8 @@ def _is_json_lines(file: TextFile) -> bool:
     lines = file.lines
     if len(lines) < 2 or lines[0].endswith(("[", "{")) or lines[0].startswith("["):
         return False
-    objects = sum(line[0] == "{" and line.endswith(("}", "},")) and '"' in line for line in lines)
-    return 2 * objects >= len(lines)
+    objects = [line[0] == "{" and line.endswith(("}", "},")) and '"' in line for line in lines]
+    return objects[0] or 2 * sum(objects) >= len(lines) or file.source.suffix == ".jsonl"
 
 
 def _without_header(file: TextFile, settings: IngestSettings, is_named: bool) -> Lines:

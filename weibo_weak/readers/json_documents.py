@@ -20,6 +20,7 @@ from weibo_weak.readers.sources import Span
 from weibo_weak.recipe import IngestSettings
 
 _WINDOW = 4 << 20
+_UNREAD = object()
 _KEY = re.compile(r'"((?:[^"\\]|\\.){0,200})"\s*:')
 _OPENING = re.compile(r'\{\s*("\w{1,50}")')
 
@@ -86,16 +87,16 @@ class _Walk:
         except RecursionError:
             raise self.too_deep() from None
         except ValueError as error:
-            is_large = self.has_more and _ran_out(error, len(self.text))
+            value, is_large = _UNREAD, self.has_more and _ran_out(error, len(self.text))
+        if value is _UNREAD:
             if first == "[" or (first == "{" and (is_large or not is_element)):
                 self.at += 1
-                inner = self.elements("]" if first == "[" else "}", depth + 1)
-                # Members of a page, or profiles in a list beside its posts, are not rows.
-                yield from (i for i in inner if key not in NESTED_OTHERS or type(i) is not Record)
+                for item in self.elements("]" if first == "[" else "}", depth + 1):
+                    if key not in NESTED_OTHERS or not isinstance(item, Record):
+                        yield item
             else:
                 yield self.damaged(self.next_sibling())
-            return
-        if key is None:
+        elif key is None:
             yield from items_in(value, 0, self.reader)
         elif key not in NESTED_OTHERS:
             try:

@@ -1,0 +1,47 @@
+import json
+
+import polars as pl
+import pyarrow as pa
+
+from weibo_weak.readers.rows import read_rows
+from weibo_weak.recipe import IngestSettings
+
+
+def whole(path):
+    batches = list(read_rows(path, IngestSettings()))
+    texts = [text for batch in batches for text in batch.texts.to_pylist()]
+    return pa.concat_tables(batch.table for batch in batches), texts
+
+
+def test_json_columns_are_the_union_of_all_rows_with_fitting_types(save):
+    rows = [{"id": 4900000000000001, "text": "长" * 200, "likes": 1, "n": 2, "top": True}] * 5000
+    last = {"id": "x", "text": "末", "likes": "1万", "n": 2.5, "user": {"name": "甲"}}
+    lines = [*map(json.dumps, rows), '{"error": 1}', "{cut", json.dumps(last)]
+    table, texts = whole(save("posts.jsonl", "\n".join(lines)))
+    assert table[:1].to_pylist() == [
+        {**rows[0], "id": "4900000000000001", "likes": "1", "user": None}
+    ]
+    assert table[-1:].to_pylist() == [{**last, "top": None, "user": '{"name": "甲"}'}]
+    assert texts == table["text"].to_pylist() and len(texts) == 5001
+
+
+def test_csv_cells_stay_as_written(save):
+    table, _ = whole(save("posts.csv", "code,text,*,text\n007,甲,1.50,乙\n"))
+    assert table.to_pylist() == [{"code": "007", "text": "甲", "*": "1.50", "text_4": "乙"}]
+
+
+def test_parquet_keeps_its_types(tmp_path):
+    frame = pl.DataFrame({"id": [7], "text": ["甲"], "tags": [["a"]], "share": [0.5]})
+    frame.write_parquet(tmp_path / "posts.parquet")
+    assert whole(tmp_path / "posts.parquet")[0].to_pylist() == [
+        {**frame.row(0, named=True), "id": "7"}
+    ]
+
+
+def test_blank_line_among_plain_lines_is_a_row(save):
+    assert whole(save("posts.txt", "甲\n\n乙\n"))[1] == ["甲", "", "乙"]
+
+
+def test_table_without_rows_still_has_its_columns(save):
+    table, texts = whole(save("posts.csv", "id,text\n"))
+    assert (table.column_names, texts) == (["id", "text"], [])
