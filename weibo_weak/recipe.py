@@ -75,14 +75,42 @@ class VocabSettings(Settings, frozen=True):
 class PretrainSettings(Settings, frozen=True):
     """The network, and its training on distant rows."""
 
+    hidden: Annotated[tuple[Annotated[int, Meta(ge=1, le=4096)], ...], Meta(min_length=1)] = (64,)
+    activation: Literal["linear", "relu"] = "linear"
+    emoticons: Annotated[int, Meta(ge=0)] = 128
+    dropout: Share = 0.0
+    input_dropout: Share = 0.5
+    optimizer: Literal["adagrad", "sgd"] = "adagrad"
+    batch: Count = 1
+    rate: Rate = 0.1
+    slowdown: Annotated[float, Meta(gt=0, le=1)] = 0.8
+    decay: Penalty = 0.0
+    epochs: Count = 3
+    check_every: Count = 200_000
+    validate_on: Literal["distant", "dev"] = "distant"
     seed: Seed = 0
+
+    def __post_init__(self) -> None:
+        if self.activation == "linear" and len(self.hidden) > 1:
+            raise ValueError("Several hidden layers need activation = relu")
 
 
 class FinetuneSettings(Settings, frozen=True):
-    """Training on gold rows."""
+    """Training on gold rows. Every combination of the listed values is tried on dev."""
 
     refit: bool = True
+    dev_share: Annotated[float, Meta(gt=0, lt=1)] = 0.25
     seed: Seed = 0
+    # For a linear hidden layer.
+    freedoms: Annotated[tuple[Rate, ...], Meta(min_length=1)] = (1.0,)
+    # For ReLU layers.
+    rates: Annotated[tuple[Rate, ...], Meta(min_length=1)] = (0.01, 0.03, 0.1)
+    decays: Annotated[tuple[Penalty, ...], Meta(min_length=1)] = (1e-5, 1e-3)
+    pulls: Annotated[tuple[Penalty, ...], Meta(min_length=1)] = (1e-4, 3e-3)
+    epochs: Count = 20
+    batch: Count = 10
+    dropout: Share = 0.5
+    slowdown: Annotated[float, Meta(gt=0, le=1)] = 0.8
 
 
 class Recipe(Settings, frozen=True):

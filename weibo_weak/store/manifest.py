@@ -36,11 +36,20 @@ class Part(msgspec.Struct, frozen=True):
     def read(self, folder: Path) -> bytes:
         """The part's bytes. Nothing that differs from what was written reaches a kernel."""
         path = folder / self.name
-        content = path.read_bytes() if path.is_file() else None
-        if content is None or xxhash.xxh3_64_hexdigest(content) != self.checksum:
-            state = "missing" if content is None else "damaged: its checksum has changed"
-            raise StoreError(f"{path} is {state}. Run the command that made {folder} again.")
+        if not path.is_file() or content_checksum(content := path.read_bytes()) != self.checksum:
+            raise _refusal(path)
         return content
+
+    def checked(self, folder: Path) -> Path:
+        """The part's path, once its bytes have been found unchanged."""
+        if not self.is_at(folder / self.name):
+            raise _refusal(folder / self.name)
+        return folder / self.name
+
+
+def _refusal(path: Path) -> StoreError:
+    state = "damaged: its checksum has changed" if path.exists() else "missing"
+    return StoreError(f"{path} is {state}. Run the command that made {path.parent} again.")
 
 
 class Manifest(msgspec.Struct, kw_only=True):
@@ -91,7 +100,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     def verified(self, folder: Path) -> "Manifest":
         """This manifest, once every file that it lists has been read and found whole."""
         for part in [*self.parts, *self.files]:
-            part.read(folder)
+            part.checked(folder)
         return self
 
     def file(self, name: str) -> Part:
@@ -111,6 +120,11 @@ def plain(value: Any) -> Any:
 def digest(value: Any) -> str:
     """A stable hash of anything that JSON can hold."""
     return xxhash.xxh3_64_hexdigest(msgspec.json.encode(value, enc_hook=str, order="sorted"))
+
+
+def content_checksum(content: bytes) -> str:
+    """The `checksum` that a file of these bytes would have."""
+    return xxhash.xxh3_64_hexdigest(content)
 
 
 def checksum(path: Path) -> str:

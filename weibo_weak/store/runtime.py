@@ -84,9 +84,10 @@ class Runtime:
             return
         from tqdm import tqdm
 
-        scaled = unit != "task"
-        with tqdm(desc=title, total=total, unit=unit, unit_scale=scaled, leave=False) as bar:
-            bar.mininterval = 0.2 if os.isatty(2) else 10
+        # A log file gets a line now and then, and none for a step that is soon over.
+        pause = 0.2 if os.isatty(2) else 5
+        looks: dict[str, Any] = {"unit": unit, "unit_scale": unit == "row", "leave": False}
+        with tqdm(desc=title, total=total, delay=pause, mininterval=pause, **looks) as bar:
             yield bar.update
 
     @contextmanager

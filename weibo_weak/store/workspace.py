@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from weibo_weak.errors import StoreError, WeiboWeakError
-from weibo_weak.store.folders import WORK, check_ours, claim, write_manifest
+from weibo_weak.store.folders import WORK, check_ours, claim, replacing, write_manifest
 from weibo_weak.store.manifest import FORMAT_VERSION, MANIFEST, Manifest, Part, plain
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Receipt, Stored, Task, perform
@@ -86,7 +86,7 @@ class Workspace:
     def publish(
         self,
         parts: Sequence[Stored] = (),
-        files: Mapping[str, Path] = {},
+        files: Mapping[str, Path | bytes] = {},
         *,
         rows_out: int | None = None,
         dropped: Mapping[str, int] = {},
@@ -98,13 +98,14 @@ class Workspace:
 
         Args:
             parts: Files of tasks that become `part-NNNNNN.parquet`, in order.
-            files: Other files under `work`, by the name that they get.
+            files: Other files, or their content, by the name that they get.
             rows_out: The rows that came out, if not those of `parts`.
             dropped: Rows that went in and did not come out, by reason.
             notes: Sentences for the summary.
             details: What later stages and the report need to know.
             keep_work: Keep the results of this run's tasks for the next one.
         """
+        paths = {name: self._written(name, file) for name, file in files.items()}
         rows = sum(part.part.rows for part in parts) if rows_out is None else rows_out
         numbered = [
             msgspec.structs.replace(stored.part, name=f"part-{number:06}.parquet")
@@ -118,10 +119,10 @@ class Workspace:
             notes=list(notes),
             details=plain(details),
             parts=numbered,
-            files=[msgspec.structs.replace(Part.of(path), name=n) for n, path in files.items()],
+            files=[msgspec.structs.replace(Part.of(path), name=n) for n, path in paths.items()],
         )
         self._withdraw()
-        sources = [*(stored.path for stored in parts), *files.values()]
+        sources = [*(stored.path for stored in parts), *paths.values()]
         for part, source in zip([*manifest.parts, *manifest.files], sources, strict=True):
             _link(source, self.folder / part.name)
         write_manifest(self.folder, manifest)
@@ -131,6 +132,13 @@ class Workspace:
             elif not (keep_work and entry.name in self._used):
                 shutil.rmtree(entry)
         return manifest
+
+    def _written(self, name: str, file: Path | bytes) -> Path:
+        if isinstance(file, Path):
+            return file
+        with replacing(self.work / name) as temporary:
+            temporary.write_bytes(file)
+        return self.work / name
 
     def _withdraw(self) -> None:
         """Remove what an earlier run published, and nothing that a user put beside it."""

@@ -33,6 +33,8 @@ class Strings(NamedTuple):
     @classmethod
     def of(cls, texts: Any) -> Self:
         """View a list, or a NumPy, pandas, Polars or Arrow column. A null is an empty text."""
+        if isinstance(texts, cls):
+            return texts
         if isinstance(texts, str | bytes):
             raise InputError("Expected a list or column of texts, not one text. Pass [text].")
         if isinstance(texts, pa.Array | pa.ChunkedArray):
@@ -82,6 +84,13 @@ class Strings(NamedTuple):
         bounds = self.offsets[start : stop + 1]
         return self.wrap(self.data[bounds[0] :], bounds - bounds[0])
 
+    def batches(self, size: int) -> list[Self]:
+        """Runs of whole texts, of about `size` bytes each."""
+        if len(self.data) <= size:
+            return [self]
+        starts = np.searchsorted(self.offsets, np.arange(0, len(self.data), size))
+        return [self.between(*span) for span in pairwise(sorted({*starts.tolist(), self.rows}))]
+
     def to_arrow(self) -> pa.LargeStringArray:
         """The same memory as an Arrow array."""
         buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]
@@ -108,6 +117,11 @@ class StringLists(NamedTuple):
         return cls(Strings.of(lists.flatten()), frozen(offsets - offsets[0]))
 
     @classmethod
+    def of_one(cls, items: Strings) -> Self:
+        """A list for each item."""
+        return cls(items, frozen(np.arange(items.rows + 1, dtype=np.int64)))
+
+    @classmethod
     def empty(cls, rows: int) -> Self:
         """`rows` empty lists."""
         return cls(Strings.of([]), frozen(np.zeros(rows + 1, np.int64)))
@@ -116,6 +130,17 @@ class StringLists(NamedTuple):
     def rows(self) -> int:
         """The number of lists."""
         return len(self.offsets) - 1
+
+    def owners(self) -> Offsets:
+        """The row of each item."""
+        return np.repeat(np.arange(self.rows), np.diff(self.offsets))
+
+    def has_any(self, wanted: Iterable[str]) -> NDArray[np.bool_]:
+        """Whether each row has one of `wanted`."""
+        import pyarrow.compute as pc
+
+        found = np.asarray(pc.is_in(self.items.to_arrow(), Strings.of(wanted).to_arrow()))
+        return np.bincount(self.owners()[found], minlength=self.rows) > 0
 
     def to_arrow(self) -> pa.LargeListArray:
         """The same memory as an Arrow list array."""
@@ -154,7 +179,12 @@ def _only_column(table: Any) -> Any:
     return table.column(0) if isinstance(table, pa.Table) else table[table.columns[0]]
 
 
+def is_null(value: Any) -> bool:
+    """Whether `value` is None, NaN or one of pandas' nulls."""
+    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")
+
+
 def _missing(value: Any) -> bytes:
-    if value is None or str(value) in ("nan", "<NA>", "NaT"):
+    if is_null(value):
         return b""
     raise InputError(f"Expected a text or a null, found {type(value).__name__} {value!r:.40}.")

@@ -66,8 +66,11 @@ class Tables(NamedTuple):
     transitions: NDArray[np.float64]
 
 
-def read_user_words(paths: Iterable[str | Path]) -> str:
-    """The lines of user dictionaries in jieba's format: `word [frequency] [tag]`."""
+def read_user_words(paths: Iterable[str | Path], lower: bool = False) -> str:
+    """The lines of user dictionaries in jieba's format: `word [frequency] [tag]`.
+
+    With `lower` they suit plain text, in which a word written with capitals would never match.
+    """
     lines = []
     for path in map(Path, paths):
         try:
@@ -76,7 +79,8 @@ def read_user_words(paths: Iterable[str | Path]) -> str:
             raise InputError(f"{path}: no such dictionary file.") from None
         except UnicodeDecodeError:
             raise InputError(f"{path}: a dictionary must be saved as UTF-8.") from None
-    return "\n".join(line.strip().replace("\t", " ") for line in lines if line.strip())
+    words = "\n".join(line.strip().replace("\t", " ") for line in lines if line.strip())
+    return words.encode().lower().decode() if lower else words
 
 
 def load_tables(user_words: str = "") -> Tables:
@@ -91,7 +95,9 @@ def _load(user_words: str) -> Tables:
     if spec is None or spec.origin is None:
         raise SetupError("jieba is not installed. Install weibo-weak again.")
     dictionary = Path(spec.origin).with_name("dict.txt").read_bytes()
-    key = xxhash.xxh3_64_hexdigest(_LAYOUT + xxhash.xxh3_64_digest(dictionary) + user_words.encode())
+    key = xxhash.xxh3_64_hexdigest(
+        _LAYOUT + xxhash.xxh3_64_digest(dictionary) + user_words.encode()
+    )
     path = platformdirs.user_cache_path("weibo-weak") / f"segmenter-{key}"
     content = b""
     with suppress(OSError):

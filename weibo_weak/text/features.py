@@ -13,7 +13,8 @@ from weibo_weak.text.hashing import START, absorb, finish
 Keys = NDArray[np.uint64]
 Integers = NDArray[Any]
 
-KINDS = ("word", "word_pair", "character", "character_pair", "emoticon")
+EMOTICON = "emoticon"
+KINDS = ("word", "word_pair", "character", "character_pair", EMOTICON)
 _WORD, _WORD_PAIR, _CHARACTER, _CHARACTER_PAIR, _EMOTICON = range(len(KINDS))
 _SPACE = ord(" ")
 # A slot of an index holds the high bits of a key above the feature's id; 0 is an empty slot.
@@ -84,6 +85,13 @@ def build_index(keys: Keys) -> Keys:
     index = np.zeros(1 << (3 * len(keys) + 1).bit_length(), np.uint64)
     _fill_index(np.array(keys), index)
     return index
+
+
+def absent(keys: Keys, index: Keys) -> NDArray[np.bool_]:
+    """For each of `keys`, whether `index` lacks it."""
+    out = np.empty(len(keys), np.bool_)
+    _mark_absent(np.array(keys), index, out)
+    return out
 
 
 def look_up(rows: Segmented, mask: int, index: Keys) -> tuple[Integers, Offsets]:
@@ -218,6 +226,12 @@ def _find(index: Keys, key: int) -> int:
 def _fill_index(keys: Keys, index: Keys) -> None:
     for position in range(len(keys)):
         index[_find(index, keys[position])] = signed(keys[position]) & ~_ID_MASK | position + 1
+
+
+@kernel
+def _mark_absent(keys: Keys, index: Keys, out: NDArray[np.bool_]) -> None:
+    for position in range(len(keys)):
+        out[position] = index[_find(index, keys[position])] == 0
 
 
 @kernel

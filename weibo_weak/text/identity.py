@@ -1,6 +1,6 @@
 """When two plain texts are the same message, and in which order messages are sampled."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from weibo_weak.jit import kernel
 from weibo_weak.text.buffers import Bytes, Offsets, Strings, character_at
 from weibo_weak.text.hashing import START, absorb, finish
-from weibo_weak.text.plain import is_han
+from weibo_weak.text.plain import from_raw, is_han
 
 Hashes = NDArray[np.uint64]
 
@@ -37,6 +37,14 @@ def identify(texts: Strings, seed: int = 0) -> Identities:
     found = Identities(ranks, gists, np.empty(texts.rows, np.int64))
     _identify(*texts, seed, *found)
     return found
+
+
+def gold_identities(raw: Any) -> Hashes:
+    """Equal for raw messages that are repeats and also have the same emoticons."""
+    plain = from_raw(raw)
+    names = plain.emoticons.items
+    emoticons = Strings.wrap(names.data, names.offsets[plain.emoticons.offsets])
+    return identify(plain.texts).ranks ^ identify(emoticons, seed=1).ranks
 
 
 @kernel

@@ -4,10 +4,12 @@ import json
 from pathlib import Path
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from weibo_weak.errors import RecipeError
 from weibo_weak.recipe import read_toml
-from weibo_weak.text.buffers import Strings
+from weibo_weak.text.buffers import StringLists, Strings
 from weibo_weak.text.plain import strip
 
 NEGATIVE, POSITIVE = POLARITIES = ("negative", "positive")
@@ -53,6 +55,12 @@ class Lexicon(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         signs = dict.fromkeys(self.positive, 1) | dict.fromkeys(self.negative, -1)
         signs = {self.aliases.get(name, name): sign for name, sign in signs.items()}
         return signs | {alias: signs[to] for alias, to in self.aliases.items() if to in signs}
+
+    def sides(self, emoticons: StringLists) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Whether each row has a positive emoticon, and whether it has a negative one."""
+        signs = self.signs()
+        positive, negative = ([name for name in signs if signs[name] == s] for s in (1, -1))
+        return emoticons.has_any(positive), emoticons.has_any(negative)
 
     def to_toml(self) -> str:
         """The text of a lexicon file."""

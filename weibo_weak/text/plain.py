@@ -18,7 +18,9 @@ _CHAIN, _REPLY, _OLD_REPLY = _encoded("//@"), _encoded("回复"), _encoded("回�
 _HTTP, _HTTPS, _WWW, _SHORT = map(_encoded, ["http://", "https://", "www.", "t.cn/"])
 _WIDE_COLON = _encoded("：")
 # Brackets that the site itself writes: [超话], [地点], [视频], [图片], [组图共3张], [10张].
-_TOPIC, _PLACE, _VIDEO, _PICTURE, _SHEETS = map(_encoded, ["超话]", "地点]", "视频]", "图片]", "张]"])
+_TOPIC, _PLACE, _VIDEO, _PICTURE, _SHEETS = map(
+    _encoded, ["超话]", "地点]", "视频]", "图片]", "张]"]
+)
 _SPACE, _OPEN, _CLOSE, _AT, _SLASH, _COLON, _QUESTION = b" []@/:?"
 _LONGEST_EMOTICON = 12
 _LONGEST_NAME = 30  # A Han character counts twice, as it does when one registers.
@@ -66,7 +68,7 @@ def strip(own: Strings, quoted: Strings | None = None, *, apart: bool = False) -
 
 def from_raw(texts: Any, *, apart: bool = False) -> Plain:
     """Clean raw messages and make them plain, keeping each one's quoted chain."""
-    return strip(*clean(texts if isinstance(texts, Strings) else Strings.of(texts)), apart=apart)
+    return strip(*clean(Strings.of(texts)), apart=apart)
 
 
 @inline

@@ -7,10 +7,11 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from weibo_weak.errors import InputError
 from weibo_weak.network.bags import Bags
-from weibo_weak.store.manifest import Manifest, digest
+from weibo_weak.store.manifest import Manifest
 from weibo_weak.text import features
 from weibo_weak.text.buffers import StringLists, Strings
 from weibo_weak.text.features import Segmented
@@ -85,37 +86,57 @@ class Vocabulary:
     def keys(self) -> features.Keys:
         """The key of each feature."""
         # Arrow's own to_numpy would import pandas, which takes longer than loading a model.
-        column = self.table["key"].chunk(0)
-        return np.frombuffer(column.buffers()[1], np.uint64, len(self), 8 * column.offset)
+        column = self.table["key"].combine_chunks()
+        return np.frombuffer(column.buffers()[1] or b"", np.uint64, len(self), 8 * column.offset)
 
     @cached_property
     def _index(self) -> features.Keys:
         return features.build_index(self.keys)
 
-    def fingerprint(self) -> str:
-        """Equal for two vocabularies that give the same ids to the same text."""
-        return digest([self.keys.tobytes(), self.text.user_words, self._mask])
+    def starts_with(self, other: "Vocabulary") -> bool:
+        """Whether the ids of `other` mean the same here."""
+        same_words = self.text.user_words == other.text.user_words
+        return same_words and np.array_equal(self.keys[: len(other)], other.keys)
 
     def bags(self, rows: Segmented) -> Bags:
         """The known features of each row."""
         return Bags(*features.look_up(rows, self._mask, self._index))
 
-    def spell(self, ids: Any) -> list[str]:
-        """Features as a reader would recognise them."""
-        rows = self.table.select(["token", "kind"]).take(pa.array(ids, pa.int64())).to_pylist()
-        return [f"[{r['token']}]" if r["kind"] == "emoticon" else r["token"] for r in rows]
+    def of_kind(self, kind: str) -> NDArray[np.bool_]:
+        """Whether each feature is of `kind`."""
+        import pyarrow.compute as pc
+
+        return np.asarray(pc.equal(self.table["kind"], kind))
+
+    def coverage(self, raw: Any) -> dict[str, float]:
+        """For each kind of feature in the texts, the share of its occurrences that are known."""
+        rows = self.text.segment(raw)
+        found = count_features(rows, self.text.features, np.zeros(rows.tokens.rows))
+        kinds, documents = found["kind"].to_numpy(), found["documents"].to_numpy()
+        known = ~features.absent(found["key"].to_numpy(), self._index)
+        return {
+            features.KINDS[kind]: float(
+                np.average(known[kinds == kind], weights=documents[kinds == kind])
+            )
+            for kind in np.unique(kinds)
+        }
 
     def extended(self, rows: Segmented, kinds: Sequence[str]) -> Self:
         """This vocabulary, followed by the features of `rows` that it lacks, with counts of 0."""
         found = count_features(rows, kinds, np.zeros(rows.tokens.rows))
-        found = with_kind_names(found.filter(~np.isin(found["key"].to_numpy(), self.keys)))
-        zeros = np.zeros(found.num_rows, np.uint32)
-        counted = ("documents", "negative", "positive")
-        columns = [zeros if name in counted else found[name] for name in self.table.column_names]
-        text = msgspec.structs.replace(
-            self.text, features=tuple(dict.fromkeys([*self.text.features, *kinds]))
-        )
-        return type(self)(pa.concat_tables([self.table, pa.table(columns, schema=self.table.schema)]), text)
+        new = with_kind_names(found.filter(features.absent(found["key"].to_numpy(), self._index)))
+        for name in ("documents", "negative", "positive"):
+            zeros = pa.array(np.zeros(new.num_rows, np.uint32))
+            new = new.set_column(new.schema.get_field_index(name), name, zeros)
+        all_kinds = tuple(dict.fromkeys([*self.text.features, *kinds]))
+        text = msgspec.structs.replace(self.text, features=all_kinds)
+        return type(self)(pa.concat_tables([self.table, new]), text)
+
+    @classmethod
+    def empty(cls, text: TextSettings) -> Self:
+        """A vocabulary of no features."""
+        nothing = without_emoticons(StringLists.empty(0))
+        return cls(with_kind_names(count_features(nothing, (), np.zeros(0))), text)
 
 
 def with_kind_names(counted: pa.Table) -> pa.Table:
@@ -128,3 +149,8 @@ def with_kind_names(counted: pa.Table) -> pa.Table:
 def without_emoticons(tokens: StringLists) -> Segmented:
     """Distant rows: their emoticons are their labels, and must not be features."""
     return Segmented(tokens, StringLists.empty(tokens.rows))
+
+
+def only_emoticons(names: Strings) -> Segmented:
+    """A row for each name, with that emoticon and no text."""
+    return Segmented(StringLists.empty(names.rows), StringLists.of_one(names))

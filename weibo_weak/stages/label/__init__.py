@@ -1,0 +1,185 @@
+"""The `label` stage: from messages to a balanced, shuffled, distinct sample of distant rows."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from weibo_weak.errors import InputError
+from weibo_weak.readers.gold import read_texts
+from weibo_weak.recipe import (
+    IngestSettings,
+    LabelSettings,
+    PathLike,
+    RecipeLike,
+    as_paths,
+    load_recipe,
+)
+from weibo_weak.stages.label.candidates import extract
+from weibo_weak.stages.label.sample import (
+    PART_ROWS,
+    Quota,
+    Range,
+    lowest_ranks,
+    share_out,
+    shuffle,
+    tally,
+)
+from weibo_weak.store.buckets import bucket_ranges
+from weibo_weak.store.manifest import Manifest, digest
+from weibo_weak.store.parts import open_folder
+from weibo_weak.store.runtime import Runtime
+from weibo_weak.store.tasks import Receipt, Task
+from weibo_weak.store.workspace import Workspace, total_counts
+from weibo_weak.text.identity import Hashes, identify
+from weibo_weak.text.lexicon import NEGATIVE, POSITIVE, Lexicon
+from weibo_weak.text.plain import from_raw
+from weibo_weak.text.vocabulary import TextSettings
+
+_MOST_STARS = 5
+
+
+def label(
+    messages: PathLike,
+    out: PathLike,
+    *,
+    exclude: PathLike | Iterable[PathLike] = (),
+    recipe: RecipeLike = None,
+    runtime: Runtime | None = None,
+) -> Manifest:
+    """Label messages by their emoticons or stars, and sample equal classes.
+
+    No text of the files in `exclude`, nor any part of one's chain, reaches the sample.
+    """
+    loaded = load_recipe(recipe)
+    settings, lexicon = loaded.label, Lexicon.load(loaded.label.lexicon)
+    source, parts = open_folder(messages, "messages")
+    excluded = _gists(exclude, loaded.ingest)
+    inputs = {
+        "messages": source.fingerprint(),
+        "lexicon": digest(lexicon),
+        "excluded texts": digest(excluded.tobytes()),
+    }
+    # The size of the sample has no bearing on which texts are candidates.
+    rules = msgspec.structs.replace(
+        settings, lexicon="", per_class=1, unlabelled=min(settings.unlabelled, 1)
+    )
+
+    def make(space: Workspace) -> Manifest:
+        extracted = space.run(
+            [Task(extract, (p, rules, lexicon), [p.part.checksum, rules, lexicon]) for p in parts],
+            "label: emoticons",
+        )
+        _check_signal(messages, source, extracted, settings)
+        files = [receipt.files[0] for receipt in extracted]
+        paths = [file.path for file in files]
+        rows = sum(file.part.rows for file in files)
+        ranges = [Range(paths, buckets, excluded) for buckets in bucket_ranges(rows, 200_000)]
+        pool = digest([[file.part.checksum for file in files], inputs])
+        tallied = space.run(
+            [Task(tally, (r,), [pool, r.buckets]) for r in ranges], "label: repeats"
+        )
+        found = [Quota(*receipt.data) for receipt in tallied]
+        available = Quota(*np.sum(found, axis=0).tolist())
+        dropped = total_counts([*extracted, *tallied])
+        _check_classes(messages, source, available, dropped)
+        quotas = share_out(found, settings)
+        sampled = space.run(
+            [
+                Task(lowest_ranks, (ranks, quota, lexicon), [pool, ranks.buckets, quota])
+                for ranks, quota in zip(ranges, quotas, strict=True)
+                if any(quota)
+            ],
+            "label: sample",
+        )
+        chosen = [receipt.files[0].path for receipt in sampled]
+        kept = sum(receipt.files[0].part.rows for receipt in sampled)
+        shuffled = space.run(
+            [
+                Task(shuffle, (chosen, buckets), [pool, quotas, buckets])
+                for buckets in bucket_ranges(kept, PART_ROWS)
+            ],
+            "label: shuffle",
+        )
+        per_class = sum(quota.positive for quota in quotas)
+        quoted = sum(receipt.data["quoted"] for receipt in extracted)
+        classes = {NEGATIVE: per_class, POSITIVE: per_class, "unlabelled": kept - 2 * per_class}
+        return space.publish(
+            [file for receipt in shuffled for file in receipt.files],
+            dropped={**dropped, "beyond the sample": sum(available) - kept},
+            notes=_notes(settings, available, classes, quoted),
+            details={"text": TextSettings(lexicon), "classes": classes},
+        )
+
+    return Workspace(out, "distant", settings, inputs, runtime, [Path(messages)]).build(make)
+
+
+def _gists(exclude: PathLike | Iterable[PathLike], settings: IngestSettings) -> Hashes:
+    gists = [np.empty(0, np.uint64)]
+    for path in as_paths(exclude):
+        texts = read_texts(path, settings)
+        gists += [identify(from_raw(texts, apart=apart).texts).gists for apart in (False, True)]
+    return np.unique(np.concatenate(gists))
+
+
+def _advice(source: Manifest) -> str:
+    hints = source.details.get("emoticon_hints") or [
+        "The likely cause is a crawler that keeps only page text and drops the emoticon pictures. "
+        "weibo-crawler keeps them with `remove_html_tag: 0`; so do nghuyong/WeiboSpider and the API."
+    ]
+    return " ".join(hints)
+
+
+def _check_signal(
+    folder: PathLike, source: Manifest, extracted: Sequence[Receipt], settings: LabelSettings
+) -> None:
+    worded, living, known = (
+        sum(receipt.data[name] for receipt in extracted) for name in ("worded", "living", "known")
+    )
+    if worded == 0 and known == 0:
+        window = " in the date window" if settings.since or settings.until else ""
+        raise InputError(f"{folder}: no message{window} has any text to label.")
+    # Retired and traditional names outlive a lost picture, so it takes far more of them.
+    if max(living, known / 10) < settings.min_coverage * worded:
+        raise InputError(
+            f"{folder}: almost no emoticons. Only {known:,} of {worded:,} messages have one of the "
+            f"lexicon, and a model trained on such a remnant would mislead. {_advice(source)} "
+            "If the messages really were written so, lower label.min_coverage."
+        )
+    stars = max(receipt.data["stars"] for receipt in extracted)
+    if stars > _MOST_STARS and settings.positive_stars == LabelSettings().positive_stars:
+        raise InputError(
+            f"{folder}: ratings go up to {stars:g}, not {_MOST_STARS}. Give their scale with "
+            "label.negative_stars and label.positive_stars."
+        )
+
+
+def _check_classes(
+    folder: PathLike, source: Manifest, available: Quota, dropped: dict[str, int]
+) -> None:
+    if available.negative and available.positive:
+        return
+    reasons = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items() if count)
+    raise InputError(
+        f"{folder}: the {POSITIVE if available.negative else NEGATIVE} class is empty "
+        f"({available.positive:,} positive and {available.negative:,} negative messages; dropped "
+        f"for {reasons or 'no reason'}). Add messages with such emoticons, or widen the lexicon. "
+        + " ".join(source.details.get("emoticon_hints", []))
+    )
+
+
+def _notes(
+    settings: LabelSettings, available: Quota, classes: dict[str, int], quoted: int
+) -> list[str]:
+    per_class = classes[POSITIVE]
+    notes = [", ".join(f"{count:,} {name}" for name, count in classes.items() if count) + "."]
+    if per_class < settings.per_class:
+        notes.append(
+            f"Short of label.per_class = {settings.per_class:,}: there are {available.positive:,} "
+            f"positive and {available.negative:,} negative texts, so the classes are balanced "
+            f"at {per_class:,}."
+        )
+    if quoted:
+        notes.append(f"The rows in include {quoted:,} quoted parts with emoticons of their own.")
+    return notes

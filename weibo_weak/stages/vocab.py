@@ -1,0 +1,134 @@
+"""The `vocab` stage: the commonest features by exact document frequency."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import polars as pl
+import pyarrow as pa
+
+from weibo_weak.errors import InputError
+from weibo_weak.readers.gold import Gold, read_gold
+from weibo_weak.recipe import PathLike, RecipeLike, VocabSettings, load_recipe
+from weibo_weak.store.buckets import bucket_ranges, read_buckets, write_buckets
+from weibo_weak.store.manifest import Manifest, digest
+from weibo_weak.store.parts import open_folder, read_part, write_part
+from weibo_weak.store.runtime import Runtime
+from weibo_weak.store.tasks import Outcome, Stored, Task
+from weibo_weak.store.workspace import Workspace
+from weibo_weak.text.buffers import StringLists
+from weibo_weak.text.features import Segmented
+from weibo_weak.text.lexicon import NEGATIVE, POSITIVE
+from weibo_weak.text.vocabulary import (
+    NEGATIVE_ROW,
+    POSITIVE_ROW,
+    UNLABELLED,
+    TextSettings,
+    count_features,
+    with_kind_names,
+    without_emoticons,
+)
+
+_MOST_EMOTICONS = 1024
+
+
+def vocab(
+    tokens: PathLike,
+    out: PathLike,
+    *,
+    gold: PathLike | None = None,
+    recipe: RecipeLike = None,
+    runtime: Runtime | None = None,
+) -> Manifest:
+    """Keep the `vocab.size` features found in most rows, gold training rows included if given.
+
+    Ties break by token. A feature's id is its row number.
+    """
+    loaded = load_recipe(recipe)
+    settings = loaded.vocab
+    source, parts = open_folder(tokens, "tokens")
+    text = msgspec.structs.replace(TextSettings.of(source), features=settings.features)
+    labelled = read_gold(Path(gold), loaded.ingest) if gold else None
+    inputs = {"tokens": source.fingerprint()}
+    if labelled:
+        inputs["gold"] = digest([labelled.texts.to_pylist(), labelled.labels])
+
+    def make(space: Workspace) -> Manifest:
+        tasks = [Task(_count_part, (p, text), [p.part.checksum, text.features]) for p in parts]
+        if labelled:
+            tasks.append(Task(_count_gold, (labelled, text), space.identity))
+        counted = space.run(tasks, "vocab: count")
+        paths = [receipt.files[0].path for receipt in counted]
+        ranges = bucket_ranges(sum(receipt.files[0].part.rows for receipt in counted), 500_000)
+        added = space.run(
+            [Task(_add_up, (paths, r, settings), [space.identity, r]) for r in ranges], "vocab: add"
+        )
+        sums = [receipt.files[0].path for receipt in added]
+        (best,) = space.run([Task(_cut, (sums, settings.size), space.identity)])
+        kept, distinct = best.files[0].part.rows, sum(receipt.data for receipt in added)
+        if not kept:
+            raise InputError(f"{tokens}: no feature is in vocab.min_count rows. Lower it.")
+        emoticons: Counter[str] = Counter()
+        for receipt in counted:
+            emoticons.update(receipt.data or {})
+        commonest = sorted(emoticons.items(), key=lambda item: (-item[1], item[0]))
+        rows = source.rows_out + (len(labelled.labels) if labelled else 0)
+        return space.publish(
+            best.files,
+            dropped={"too rare": distinct - kept},
+            notes=[f"Features ({', '.join(settings.features)}) counted in {rows:,} rows."],
+            details={"text": text, "emoticons": commonest[:_MOST_EMOTICONS]},
+            keep_work=False,
+        )
+
+    used = msgspec.structs.replace(settings, count_gold=bool(gold))
+    return Workspace(out, "vocabulary", used, inputs, runtime, [Path(tokens)]).build(make)
+
+
+def _count_part(folder: Path, part: Stored, text: TextSettings) -> Outcome:
+    table = read_part(part, ["tokens", "label", "emoticons"])
+    rows = without_emoticons(StringLists.of(table["tokens"]))
+    emoticons = pl.Series(table["emoticons"]).explode().drop_nulls().value_counts()
+    counted = _write_counts(folder, rows, pl.Series(table["label"]), text)
+    return Outcome(counted, data=dict(emoticons.iter_rows()))
+
+
+def _count_gold(folder: Path, gold: Gold, text: TextSettings) -> Outcome:
+    return Outcome(_write_counts(folder, text.segment(gold.texts), pl.Series(gold.labels), text))
+
+
+def _write_counts(
+    folder: Path, rows: Segmented, labels: pl.Series, text: TextSettings
+) -> dict[str, int]:
+    groups = labels.replace_strict(
+        {NEGATIVE: NEGATIVE_ROW, POSITIVE: POSITIVE_ROW}, default=UNLABELLED
+    )
+    counts = pl.DataFrame(count_features(rows, text.features, groups.to_numpy()))
+    return {"counts": write_buckets(counts, "key", folder / "counts")}
+
+
+def _add_up(
+    folder: Path, counts: Sequence[Path], buckets: tuple[int, int], settings: VocabSettings
+) -> Outcome:
+    sums = (
+        read_buckets(counts, buckets)
+        .group_by("key")
+        .agg(pl.col("documents", "negative", "positive").sum(), pl.col("token", "kind").first())
+    )
+    common = sums.filter(pl.col("documents") >= settings.min_count)
+    common.write_ipc(folder / "sums")
+    return Outcome({"sums": common.height}, data=sums.height)
+
+
+def _cut(folder: Path, sums: Sequence[Path], size: int) -> Outcome:
+    order = ["documents", "token", "kind"]
+    best: pa.Table = (
+        pl.scan_ipc(list(sums), glob=False)
+        .sort(order, descending=[True, False, False])
+        .head(size)
+        .collect(engine="streaming")
+        .rechunk()
+        .to_arrow()
+    )
+    return Outcome({"rows": write_part(with_kind_names(best), folder / "rows", ["kind"])})
