@@ -17,8 +17,8 @@ def random_bags(rows, limit, most, seed):
     return Bags(np.concatenate(bags).astype(np.int32), np.cumsum([0, *map(len, bags)]))
 
 
-def network(hidden, outputs=3, relu=True, normalise=False):
-    layers = Layers([INPUTS, *hidden, outputs], relu, normalise)
+def network(hidden, outputs=3, relu=True):
+    layers = Layers([INPUTS, *hidden, outputs], relu)
     random = np.random.default_rng(0)
     for view in layers.tensors().values():
         view[...] = random.normal(size=view.shape) / np.sqrt(len(view))
@@ -31,7 +31,7 @@ def as_doubles(layers):
 
 def dense_forward(weights, layout, bags):
     inputs = bags.to_dense(INPUTS).astype(np.float64)
-    if layout.normalise:
+    if not layout.relu:
         inputs /= np.sqrt(inputs.sum(axis=1, keepdims=True))
     seen = [inputs]
     for matrix, bias in zip(weights[:-2:2], weights[1:-2:2], strict=True):
@@ -55,7 +55,7 @@ SHAPES = [
     {"hidden": [200, 200, 200]},
     {"hidden": [200, 7], "outputs": 2},
     {"hidden": [300, 70]},
-    {"hidden": [64], "outputs": 25, "relu": False, "normalise": True},
+    {"hidden": [64], "outputs": 25, "relu": False},
 ]
 
 
@@ -100,14 +100,14 @@ def test_step_follows_the_numerical_gradient(dropout):
         gradient = tensor - moved[name]
         nudge = 2e-3 * gradient / np.linalg.norm(gradient)
         up, down = (
-            step(layers.like().fill({**layers.tensors(), name: tensor + way * nudge}), 0)[0]
+            step(Layers.of({**layers.tensors(), name: tensor + way * nudge}, True), 0)[0]
             for way in (1, -1)
         )
         assert (up - down) / 4e-3 == pytest.approx(np.linalg.norm(gradient), rel=0.03)
 
 
 def test_adagrad_divides_each_row_by_the_root_of_its_summed_squares():
-    layers = network([64], relu=False, normalise=True)
+    layers = network([64], relu=False)
     bags, targets = random_bags(15, INPUTS, 5, 1), random_bags(15, 3, 2, 2)
     trainer = Trainer(layers, batch=1, adagrad=True)
     trainer.fit(bags, targets, 0.1)

@@ -92,7 +92,9 @@ class Scratch(NamedTuple):
 
 
 @kernel
-def logits(layout: Layout, weights: Weights, step: Step, bags: Bags, room: Scratch, out: Floats) -> None:
+def logits(
+    layout: Layout, weights: Weights, step: Step, bags: Bags, room: Scratch, out: Floats
+) -> None:
     """Write the head's outputs for each bag. `room` is for batches of one."""
     head = len(layout.sizes) - 2
     for row in range(len(out)):
@@ -146,7 +148,9 @@ def _first_bits(count: int) -> int:
 
 
 @inline
-def _add_rows(layout: Layout, weights: Weights, room: Scratch, pairs: int, out: Floats, at: int) -> None:
+def _add_rows(
+    layout: Layout, weights: Weights, room: Scratch, pairs: int, out: Floats, at: int
+) -> None:
     """Write the sum of value times row over a list."""
     shape, start, stop = layout.shape, room.bounds[pairs], room.bounds[pairs + 1]
     for block in range(0, layout.stride, len(shape) * LANES):
@@ -163,7 +167,9 @@ def _add_rows(layout: Layout, weights: Weights, room: Scratch, pairs: int, out: 
 
 
 @inline
-def _dot_rows(layout: Layout, weights: Weights, room: Scratch, pairs: int, vector: Floats, at: int) -> None:
+def _dot_rows(
+    layout: Layout, weights: Weights, room: Scratch, pairs: int, vector: Floats, at: int
+) -> None:
     """Write to `room.products` the product of each row of a list with a vector."""
     shape, start, stop = layout.shape, room.bounds[pairs], room.bounds[pairs + 1]
     scale = np.float32(weights.scale[0])
@@ -180,7 +186,9 @@ def _dot_rows(layout: Layout, weights: Weights, room: Scratch, pairs: int, vecto
 
 
 @inline
-def _move_rows(layout: Layout, weights: Weights, step: Step, room: Scratch, pairs: int, vector: Floats, at: int) -> None:
+def _move_rows(
+    layout: Layout, weights: Weights, step: Step, room: Scratch, pairs: int, vector: Floats, at: int
+) -> None:
     """Move each row of a list against value times a vector. The values become the steps taken."""
     shape, start, stop = layout.shape, room.bounds[pairs], room.bounds[pairs + 1]
     rate = np.float32(-step.rate / weights.scale[0])
@@ -197,14 +205,18 @@ def _move_rows(layout: Layout, weights: Weights, step: Step, room: Scratch, pair
         piece = multiply_add(rate, load(shape, vector, at + block), zeros(shape))
         for pair in range(start, stop):
             place = room.rows[unsigned(pair)] * layout.stride + block
-            moved = multiply_add(room.values[unsigned(pair)], piece, load(shape, weights.offset, place))
+            moved = multiply_add(
+                room.values[unsigned(pair)], piece, load(shape, weights.offset, place)
+            )
             store(weights.offset, place, moved)
 
 
 @inline
-def _list_features(layout: Layout, step: Step, bags: Bags, row: int, room: Scratch, end: int) -> int:
+def _list_features(
+    layout: Layout, step: Step, bags: Bags, row: int, room: Scratch, end: int
+) -> int:
     start, stop = bags.offsets[row], bags.offsets[row + 1]
-    value = ALL / step.keep_inputs / (math.sqrt(stop - start) if layout.normalise else 1.0)
+    value = ALL / step.keep_inputs / (1.0 if layout.relu else math.sqrt(stop - start))
     for first in range(start, stop, 64):
         kept = _random_bits(step.random, step.keep_inputs) & _first_bits(stop - first)
         while kept:
@@ -233,7 +245,9 @@ def _list_units(layout: Layout, step: Step, layer: int, at: int, room: Scratch, 
 
 
 @inline
-def _forward(layout: Layout, weights: Weights, step: Step, bags: Bags, first: int, size: int, room: Scratch) -> None:
+def _forward(
+    layout: Layout, weights: Weights, step: Step, bags: Bags, first: int, size: int, room: Scratch
+) -> None:
     """Fill `room` for `size` rows from `first`. The values of the head's lists are the logits."""
     head, end = len(layout.sizes) - 2, 0
     for layer in range(head + 1):
@@ -269,7 +283,9 @@ def _output_errors(layout: Layout, targets: Bags, first: int, size: int, room: S
     """Turn the logits into the gradient of the batch's mean loss, and return the summed loss."""
     head, loss = len(layout.sizes) - 2, 0.0
     for sample in range(size):
-        values = room.values[room.bounds[head * size + sample] : room.bounds[head * size + sample + 1]]
+        values = room.values[
+            room.bounds[head * size + sample] : room.bounds[head * size + sample + 1]
+        ]
         start, stop = targets.offsets[first + sample], targets.offsets[first + sample + 1]
         top, total = values[0], np.float32(0)
         for output in range(len(values)):
@@ -321,4 +337,6 @@ def _update(layout: Layout, weights: Weights, step: Step, size: int, room: Scrat
             biases, start = layout.starts[head + 1] * layout.stride, room.bounds[pairs]
             rate = np.float32(step.rate / weights.scale[0])
             for output in range(layout.sizes[head + 1]):
-                weights.offset[unsigned(biases + output)] -= rate * room.values[unsigned(start + output)]
+                weights.offset[unsigned(biases + output)] -= (
+                    rate * room.values[unsigned(start + output)]
+                )

@@ -23,8 +23,8 @@ class Layout(NamedTuple):
         stride: The widest hidden layer, padded to whole blocks.
         sizes: Inputs, the width of each hidden layer, outputs.
         starts: The first row of each hidden layer, of the head, and of the head's biases.
-        relu: Whether hidden units are rectified, or linear.
-        normalise: Whether each input is one over the root of the bag's size, or one.
+        relu: Whether hidden units are rectified. If not, they are linear, and each input is one
+            over the root of the bag's size instead of one.
     """
 
     shape: tuple[int, ...]
@@ -32,7 +32,6 @@ class Layout(NamedTuple):
     sizes: NDArray[np.int64]
     starts: NDArray[np.int64]
     relu: bool
-    normalise: bool
 
 
 def aligned_zeros(size: int) -> Floats:
@@ -45,11 +44,11 @@ def aligned_zeros(size: int) -> Floats:
 class Layers:
     """Hidden layers and a head. They start as zeros."""
 
-    def __init__(self, sizes: Sequence[int], relu: bool, normalise: bool) -> None:
+    def __init__(self, sizes: Sequence[int], relu: bool) -> None:
         shape, stride = block_shape(max(sizes[1:-1]))
         starts = np.cumsum([0, *(size + 1 for size in sizes[:-2]), sizes[-1]], dtype=np.int64)
         self.sizes = tuple(sizes)
-        self.layout = Layout(shape, stride, np.array(sizes, np.int64), starts, relu, normalise)
+        self.layout = Layout(shape, stride, np.array(sizes, np.int64), starts, relu)
         self.weights = aligned_zeros(starts[-1] * stride + sizes[-1])
 
     def tensors(self) -> dict[str, Floats]:
@@ -64,19 +63,16 @@ class Layers:
         views["head.bias"] = self.weights[starts[-1] * stride :]
         return views
 
-    def fill(self, tensors: Mapping[str, NDArray[Any]]) -> Self:
-        """Copy in `tensors`, which must have the names and shapes of this stack's."""
-        views = self.tensors()
-        for name, tensor in tensors.items():
-            if tensor.shape != views[name].shape:
-                raise ValueError(f"{name} has shape {tensor.shape}, not {views[name].shape}")
-            views[name][...] = tensor
-        return self
-
-    def like(self, outputs: int | None = None) -> Self:
-        """A stack of zeros with the same hidden layers."""
-        sizes = (*self.sizes[:-1], outputs or self.sizes[-1])
-        return type(self)(sizes, self.layout.relu, self.layout.normalise)
+    @classmethod
+    def of(cls, tensors: Mapping[str, NDArray[Any]], relu: bool) -> Self:
+        """A copy of `tensors`, which have the names and shapes that `tensors()` gives."""
+        matrices = [tensors[f"hidden.{layer}.weight"] for layer in range(len(tensors) // 2 - 1)]
+        layers = cls([*map(len, matrices), *tensors["head.weight"].shape], relu)
+        for name, view in layers.tensors().items():
+            if tensors[name].shape != view.shape:
+                raise ValueError(f"{name} has shape {tensors[name].shape}, not {view.shape}")
+            view[...] = tensors[name]
+        return layers
 
     def randomise(self, seed: int) -> Self:
         """Uniform weights that keep the size of a signal from layer to layer; zero biases."""
@@ -92,8 +88,4 @@ class Layers:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another machine may pad rows differently, and a copied array is not aligned.
-        return _rebuild, (self.sizes, self.layout.relu, self.layout.normalise, self.tensors())
-
-
-def _rebuild(sizes: Sequence[int], relu: bool, normalise: bool, tensors: Any) -> Layers:
-    return Layers(sizes, relu, normalise).fill(tensors)
+        return self.of, (self.tensors(), self.layout.relu)

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from weibo_weak.network.bags import Bags
 
-_TEMPERATURES = np.geomspace(1 / 8, 16, 57)
+_TEMPERATURES = np.geomspace(1 / 4, 16, 49)
+_FEWEST_ROWS = 20
 
 
 def log_softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
@@ -25,7 +26,10 @@ def softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
 def cross_entropy(logits: NDArray[Any], targets: Bags) -> float:
     """The mean loss, with each row's target spread evenly over its bag."""
     owners = targets.owners()
-    return float(-(log_softmax(logits)[owners, targets.ids] / targets.sizes[owners]).sum() / targets.rows)
+    return float(
+        -(log_softmax(logits)[owners, targets.ids] / targets.sizes[owners]).sum()
+        / max(1, targets.rows)
+    )
 
 
 def accuracy(logits: NDArray[Any], targets: Bags) -> float:
@@ -38,10 +42,14 @@ def fit_temperature(logits: NDArray[Any], labels: NDArray[Any]) -> float:
 
     As in Platt's method, one imagined mistake keeps a few easy rows from suggesting certainty.
     """
+    if len(labels) < _FEWEST_ROWS:
+        return 1.0
     doubt = 1 / (len(labels) + 2)
 
     def loss(temperature: float) -> float:
         logs = log_softmax(logits / temperature)
-        return float(-(1 - doubt) * logs[np.arange(len(labels)), labels].mean() - doubt * logs.mean())
+        return float(
+            -(1 - doubt) * logs[np.arange(len(labels)), labels].mean() - doubt * logs.mean()
+        )
 
     return float(min(_TEMPERATURES, key=loss))

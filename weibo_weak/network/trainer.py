@@ -70,14 +70,17 @@ class Trainer:
         """The outputs of the current weights, without dropout."""
         return _logits(self._start.layout, self._weights, bags)
 
+    def copy_to(self, layers: Layers) -> Layers:
+        """Overwrite `layers`, which have the sizes of the start, with the current weights."""
+        offset, centre, scale = self._weights
+        np.multiply(offset, np.float32(scale[0]), out=layers.weights)
+        if len(centre):
+            layers.weights += centre
+        return layers
+
     def layers(self) -> Layers:
         """A copy of the current weights."""
-        offset, centre, scale = self._weights
-        copy = self._start.like()
-        np.multiply(offset, np.float32(scale[0]), out=copy.weights)
-        if len(centre):
-            copy.weights += centre
-        return copy
+        return self.copy_to(Layers(self._start.sizes, self._start.layout.relu))
 
     def state(self) -> dict[str, NDArray[Any]]:
         """The arrays that change in training: all that a checkpoint needs."""

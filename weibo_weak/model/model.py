@@ -1,0 +1,66 @@
+"""A model: raw texts in, calibrated class probabilities out."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weibo_weak.network.networks import Deep, Shallow
+from weibo_weak.network.softmax import softmax
+from weibo_weak.recipe import Recipe
+from weibo_weak.store.runtime import Runtime
+from weibo_weak.text.buffers import Strings
+from weibo_weak.text.features import Segmented
+from weibo_weak.text.vocabulary import Vocabulary
+
+# Small enough for a batch's buffers to stay in the processor's cache.
+_BATCH_BYTES = 1 << 19
+
+
+class Scored(NamedTuple):
+    """A row of probabilities for each text, and whether the model knew none of its features."""
+
+    probabilities: NDArray[np.float64]
+    unknown: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Never changed once made, so any number of threads may use one.
+
+    Attributes:
+        classes: The name of each output.
+        recipe: What it was trained with, and is fine-tuned with unless told otherwise.
+        temperature: What the logits are divided by.
+        seen: The identities of the gold texts that it was trained on.
+        history: Learning curves and chosen settings, as JSON.
+    """
+
+    vocabulary: Vocabulary
+    network: Deep | Shallow
+    classes: tuple[str, ...]
+    recipe: Recipe
+    temperature: float = 1.0
+    seen: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
+    history: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.network.shape != (len(self.vocabulary), len(self.classes)):
+            raise ValueError("its weights were made for another vocabulary or other classes")
+
+    def score(self, texts: Any, runtime: Runtime | None = None) -> Scored:
+        """Score a list or column of raw messages: on `runtime`'s threads, or else on this one."""
+        batches = Strings.of(texts).batches(_BATCH_BYTES)
+        if len(batches) == 1:
+            return self._score_raw(batches[0])
+        scored = (runtime.map if runtime else map)(self._score_raw, batches)
+        return Scored(*map(np.concatenate, zip(*scored, strict=True)))
+
+    def score_segmented(self, rows: Segmented) -> Scored:
+        """Score texts that are already cut."""
+        bags = self.vocabulary.bags(rows)
+        return Scored(softmax(self.network.logits(bags) / self.temperature), bags.sizes == 0)
+
+    def _score_raw(self, texts: Strings) -> Scored:
+        return self.score_segmented(self.vocabulary.text.segment(texts))

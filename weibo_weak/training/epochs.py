@@ -1,0 +1,128 @@
+"""Passes over the shards, with checks on the way and checkpoints to resume from."""
+
+import time
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+
+from weibo_weak.network.bags import Bags
+from weibo_weak.network.layers import Layers
+from weibo_weak.network.trainer import Trainer
+from weibo_weak.recipe import PretrainSettings
+from weibo_weak.store.folders import replacing
+from weibo_weak.store.manifest import checksum
+from weibo_weak.store.runtime import Runtime
+from weibo_weak.text.lexicon import POLARITIES
+from weibo_weak.training.schedule import Examples, Schedule
+from weibo_weak.training.shards import Batch, Shards
+
+CHECKPOINT_SECONDS = 10.0
+
+
+class _Progress(msgspec.Struct):
+    schedule: Schedule
+    shards_done: int = 0
+    batches_unchecked: int = 0
+    rows: int = 0
+
+
+def examples(batch: Batch, emoticons: int) -> Examples:
+    """The rows that have a target: their label, or any of the `emoticons` commonest emoticons."""
+    known = batch.emoticons.only(batch.emoticons.ids < emoticons)
+    labelled = batch.labels >= 0
+    ids = np.insert(
+        known.ids + len(POLARITIES), known.offsets[:-1][labelled], batch.labels[labelled]
+    )
+    targets = Bags(ids, known.offsets + np.concatenate([[0], labelled]).cumsum())
+    rows = np.flatnonzero(targets.sizes)
+    if len(rows) == targets.rows:
+        return Examples(batch.features, targets)
+    return Examples(batch.features.take(rows), targets.take(rows))
+
+
+def run_epochs(
+    shards: Shards,
+    layers: Layers,
+    settings: PretrainSettings,
+    validation: Examples,
+    by_accuracy: bool,
+    held_back: int,
+    checkpoint: Path | None,
+    runtime: Runtime,
+) -> tuple[Layers, Schedule, int]:
+    """Train from `layers`, which become the best weights. Also returns the rows in an epoch.
+
+    The result is the same whether or not the run was resumed from `checkpoint`.
+    """
+    trainer = Trainer(
+        layers,
+        batch=settings.batch,
+        decay=settings.decay,
+        dropout=settings.dropout,
+        input_dropout=settings.input_dropout,
+        adagrad=settings.optimizer == "adagrad",
+        seed=settings.seed,
+    )
+    done = _Progress(Schedule(settings.rate, settings.slowdown, by_accuracy))
+    if checkpoint:
+        # Rows are padded to suit the CPU, so another machine's checkpoint may not fit.
+        checkpoint = checkpoint.with_name(f"{checkpoint.name}-{layers.layout.stride}")
+        done = _resume(checkpoint, trainer, layers) or done
+
+    def check() -> None:
+        done.batches_unchecked = 0
+        if done.schedule.check(trainer, validation):
+            trainer.copy_to(layers)
+
+    saved = time.monotonic()
+    with runtime.bar("pretrain", settings.epochs * shards.count, "shard") as advance:
+        advance(done.shards_done)
+        while done.shards_done < settings.epochs * shards.count:
+            epoch, skipped = divmod(done.shards_done, shards.count)
+            for shard in shards.shuffled(settings.seed, epoch, held_back=held_back, done=skipped):
+                bags, targets = examples(shard, layers.sizes[-1] - len(POLARITIES))
+                start = 0
+                while start < bags.rows:
+                    due = (settings.check_every - done.batches_unchecked) * settings.batch
+                    stop = min(bags.rows, start + due)
+                    rows = Examples(bags.between(start, stop), targets.between(start, stop))
+                    done.schedule.fit(trainer, rows)
+                    done.batches_unchecked += -(-(stop - start) // settings.batch)
+                    if done.batches_unchecked == settings.check_every:
+                        check()
+                    start = stop
+                done.rows += bags.rows if epoch == 0 else 0
+                done.shards_done += 1
+                if done.shards_done % shards.count == 0 and (
+                    done.batches_unchecked or not done.rows
+                ):
+                    check()
+                if checkpoint and time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                    _save(checkpoint, trainer, layers, done)
+                    saved = time.monotonic()
+                advance(1)
+    return layers, done.schedule, done.rows
+
+
+def _save(checkpoint: Path, trainer: Trainer, best: Layers, done: _Progress) -> None:
+    """Write a checkpoint under a name that ends in its checksum, then remove the one before."""
+    progress = np.frombuffer(msgspec.json.encode(done), np.uint8)
+    earlier = list(checkpoint.parent.glob(f"{checkpoint.name}.*"))
+    with replacing(checkpoint) as temporary:
+        tensors = {**trainer.state(), "best": best.weights, "progress": progress}
+        temporary.write_bytes(safetensors.numpy.save(tensors))
+    checkpoint.replace(checkpoint.with_suffix(f".{checksum(checkpoint)}"))
+    for path in earlier:
+        path.unlink()
+
+
+def _resume(checkpoint: Path, trainer: Trainer, best: Layers) -> _Progress | None:
+    for path in checkpoint.parent.glob(f"{checkpoint.name}.*"):
+        if path.suffix == f".{checksum(path)}":
+            tensors = safetensors.numpy.load_file(path)
+            trainer.restore(tensors)
+            best.weights[:] = tensors["best"]
+            return msgspec.json.decode(tensors["progress"].tobytes(), type=_Progress)
+    return None

@@ -1,0 +1,153 @@
+"""Gold rows in memory, and keeping training, dev and test rows apart."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from weibo_weak.errors import InputError
+from weibo_weak.network.bags import Bags
+from weibo_weak.recipe import FinetuneSettings
+from weibo_weak.store.manifest import digest
+from weibo_weak.text.identity import Hashes, gold_identities
+from weibo_weak.text.vocabulary import Vocabulary
+from weibo_weak.training.schedule import Examples
+
+if TYPE_CHECKING:
+    from weibo_weak.readers.gold import Gold
+
+MOST_CLASSES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class GoldRows:
+    """Raw texts as an Arrow array, and the name of each one's class."""
+
+    texts: pa.Array
+    labels: NDArray[np.str_]
+
+    @classmethod
+    def of(cls, gold: "Gold") -> Self:
+        """The rows of a file."""
+        return cls(gold.texts.cast(pa.large_string()), np.array(gold.labels, np.str_))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __add__(self, other: Self) -> Self:
+        texts = pa.concat_arrays([self.texts, other.texts])
+        return type(self)(texts, np.concatenate([self.labels, other.labels]))
+
+    @cached_property
+    def identities(self) -> Hashes:
+        """Equal for repeats."""
+        return gold_identities(self.texts)
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        """The rows at the given positions, or where a mask is true."""
+        positions = np.arange(len(self))[rows]
+        return type(self)(self.texts.take(positions), self.labels[positions])
+
+    def of_classes(self, classes: Collection[str]) -> Self:
+        """The rows that have one of `classes`."""
+        return self.take(np.isin(self.labels, list(classes)))
+
+    def positions(self, classes: Sequence[str]) -> NDArray[np.int64]:
+        """Each row's class, as its position in `classes`."""
+        return np.array([classes.index(label) for label in self.labels.tolist()], np.int64)
+
+    def examples(self, vocabulary: Vocabulary, classes: Sequence[str]) -> Examples:
+        """The rows as a network takes them."""
+        bags = vocabulary.bags(vocabulary.text.segment(self.texts))
+        return Examples(bags, Bags.of_one(self.positions(classes)))
+
+    def fingerprint(self) -> str:
+        """Changes with any text or label."""
+        return digest([self.texts.to_pylist(), self.labels.tolist()])
+
+    def split(self, share: float, seed: int) -> tuple[Self, Self]:
+        """The rest, and about `share` of each class. Repeats stay together; no class is emptied."""
+        distinct, first = np.unique(self.identities, return_index=True)
+        random, aside = np.random.default_rng(seed), [distinct[:0]]
+        for label in np.unique(self.labels):
+            texts = random.permutation(distinct[self.labels[first] == label])
+            aside.append(texts[: max(0, min(len(texts) - 1, round(share * len(texts))))])
+        chosen = np.isin(self.identities, np.concatenate(aside))
+        return self.take(~chosen), self.take(chosen)
+
+
+class Prepared(NamedTuple):
+    """Training and dev rows with no text in common, and what it took to get them."""
+
+    train: GoldRows
+    dev: GoldRows
+    dropped: Counter[str]
+    notes: list[str]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The classes of the training rows, in alphabetical order."""
+        return tuple(np.unique(self.train.labels).tolist())
+
+
+def prepare(
+    train: GoldRows,
+    dev: GoldRows | None,
+    settings: FinetuneSettings,
+    source: str = "gold",
+    test: GoldRows | None = None,
+    excluded: Hashes | None = None,
+) -> Prepared:
+    """Drop the rows that would leak, report repeats, and set dev rows aside if there are none."""
+    dropped: Counter[str] = Counter()
+    given = {"train": train, "dev": dev, "test": test}
+    notes = [note for name, rows in given.items() if rows and (note := _repeats(name, rows))]
+
+    def without(rows: GoldRows, unwanted: Hashes, reason: str) -> GoldRows:
+        found = np.isin(rows.identities, unwanted)
+        dropped[reason] += int(found.sum())
+        return rows.take(~found)
+
+    dev = dev or train.take(np.arange(0))
+    if excluded is not None:
+        train, dev = (without(rows, excluded, "in an excluded file") for rows in (train, dev))
+    if test:
+        # A test file that holds most of the gold is meant as a check of the fit, and is
+        # evaluated as one. Anything less is an accident that would flatter the score.
+        if np.isin(train.identities, test.identities).mean() <= 0.5:
+            train = without(train, test.identities, "train text that overlaps test")
+        dev = without(dev, test.identities, "dev text that overlaps test")
+    dev = without(dev, train.identities, "dev text that overlaps train")
+    _check_classes(train, dev, source, dropped)
+    if not dev:
+        train, dev = train.split(settings.dev_share, settings.seed)
+        notes.append(f"Set {len(dev):,} gold rows aside as dev.")
+    return Prepared(train, dev, dropped, notes)
+
+
+def _repeats(name: str, rows: GoldRows) -> str | None:
+    distinct = len(np.unique(rows.identities))
+    if distinct == len(rows):
+        return None
+    torn = len(set(zip(rows.identities.tolist(), rows.labels.tolist(), strict=True))) - distinct
+    return f"Repeats in {name}: {len(rows) - distinct:,} rows, {torn:,} with another label."
+
+
+def _check_classes(train: GoldRows, dev: GoldRows, source: str, dropped: Counter[str]) -> None:
+    classes = np.unique(train.labels).tolist()
+    if len(classes) < 2:
+        found = f"only the class {classes[0]}" if classes else "no rows"
+        reasons = "".join(f" (dropped {n:,}: {reason})" for reason, n in dropped.items() if n)
+        raise InputError(f"{source}: {found} to train on{reasons}. Two classes are needed.")
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"{source}: {len(classes):,} different labels, and the limit is {MOST_CLASSES}. "
+            "If the wrong column was taken, name the right one with --label-column."
+        )
+    if strangers := sorted(set(dev.labels.tolist()) - set(classes)):
+        raise InputError(f"{source}: no row has the class {strangers[0]}, which dev has. Add some.")

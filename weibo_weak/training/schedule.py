@@ -1,0 +1,97 @@
+"""The paper's schedule: lower the rate when validation gets worse, and keep the best weights."""
+
+import math
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from weibo_weak.errors import TrainingError
+from weibo_weak.network.bags import Bags
+from weibo_weak.network.networks import Deep, Shallow
+from weibo_weak.network.softmax import accuracy, cross_entropy
+from weibo_weak.network.trainer import Trainer
+from weibo_weak.text.vocabulary import Vocabulary
+
+# Guessing costs 0.7 with two classes and 7 with a thousand. Nothing that is learning gets here.
+_HOPELESS_LOSS = 50
+
+
+class Examples(NamedTuple):
+    """Bags of features, and the outputs that each should give."""
+
+    bags: Bags
+    targets: Bags
+
+    def shuffled(self, seed: int, epoch: int) -> "Examples":
+        """The same rows, in an order of this epoch's own."""
+        order = np.random.default_rng([seed, epoch]).permutation(self.bags.rows)
+        return Examples(self.bags.take(order), self.targets.take(order))
+
+
+class Check(msgspec.Struct):
+    """A point of a learning curve. `loss` and `accuracy` are those of the validation rows."""
+
+    rows: int
+    rate: float
+    training_loss: float
+    loss: float
+    accuracy: float
+
+
+class Tuned(NamedTuple):
+    """A fine-tuned network, and the logits that its settings gave dev before any refit."""
+
+    vocabulary: Vocabulary
+    network: Deep | Shallow
+    dev_logits: NDArray[Any]
+    chosen: dict[str, Any]
+    curve: list[Check]
+
+
+class Schedule(msgspec.Struct):
+    """The state of one training, apart from its weights.
+
+    Attributes:
+        rate: The current learning rate.
+        slowdown: What the rate is multiplied by after a check that is worse than the last.
+        by_accuracy: Judge checks by accuracy and only then by loss, or by loss alone.
+    """
+
+    rate: float
+    slowdown: float
+    by_accuracy: bool
+    curve: list[Check] = []
+    unchecked_rows: int = 0
+    unchecked_loss: float = 0.0
+
+    def fit(self, trainer: Trainer, rows: Examples) -> None:
+        """Train on `rows` once, at the current rate."""
+        self.unchecked_loss += trainer.fit(*rows, self.rate)
+        self.unchecked_rows += rows.bags.rows
+
+    def check(self, trainer: Trainer, validation: Examples) -> bool:
+        """Add a point to the curve and adjust the rate. True if the weights are the best yet."""
+        logits = trainer.logits(validation.bags)
+        training_loss = self.unchecked_loss / max(1, self.unchecked_rows)
+        if not (training_loss < _HOPELESS_LOSS and math.isfinite(logits.sum(dtype=float))):
+            raise TrainingError(
+                f"The loss diverged at a learning rate of {self.rate:g}. Set a lower rate."
+            )
+        rows = self.unchecked_rows + (self.curve[-1].rows if self.curve else 0)
+        scores = cross_entropy(logits, validation.targets), accuracy(logits, validation.targets)
+        self.curve.append(Check(rows, self.rate, training_loss, *scores))
+        self.unchecked_rows, self.unchecked_loss = 0, 0.0
+        if len(self.curve) > 1 and self.merit(self.curve[-1])[0] < self.merit(self.curve[-2])[0]:
+            self.rate *= self.slowdown
+        return self.best is self.curve[-1]
+
+    def merit(self, check: Check) -> tuple[float, float]:
+        """Higher is better."""
+        return (check.accuracy if self.by_accuracy else -check.loss), -check.loss
+
+    @property
+    def best(self) -> Check:
+        """The first of the best checks."""
+        return max(self.curve, key=self.merit)

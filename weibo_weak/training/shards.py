@@ -1,0 +1,125 @@
+"""Shuffled batches from a folder of shards, with two shards in memory at a time."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weibo_weak.errors import InputError, StoreError
+from weibo_weak.network.bags import Bags
+from weibo_weak.recipe import PathLike
+from weibo_weak.store.parts import open_folder, read_part
+from weibo_weak.text.vocabulary import VOCABULARY_FILE, TextSettings, Vocabulary
+
+
+class Batch(NamedTuple):
+    """Some distant rows.
+
+    Attributes:
+        features: Ids in `Shards.vocabulary`, as compressed sparse rows.
+        labels: 0 for negative, 1 for positive, -1 for a row outside the balanced sample.
+        emoticons: Positions in `Shards.emoticons`.
+    """
+
+    features: Bags
+    labels: NDArray[np.int8]
+    emoticons: Bags
+
+    def take(self, rows: NDArray[Any]) -> "Batch":
+        """The rows at the given positions."""
+        return Batch(self.features.take(rows), self.labels[rows], self.emoticons.take(rows))
+
+    def between(self, start: int, stop: int) -> "Batch":
+        """Rows `start` up to `stop`."""
+        features, emoticons = (
+            self.features.between(start, stop),
+            self.emoticons.between(start, stop),
+        )
+        return Batch(features, self.labels[start:stop], emoticons)
+
+    @classmethod
+    def join(cls, pieces: Sequence["Batch"]) -> "Batch":
+        """The rows of `pieces`, one after another."""
+        features, labels, emoticons = zip(*pieces, strict=True)
+        return cls(Bags.join(features), np.concatenate(labels), Bags.join(emoticons))
+
+
+class Shards:
+    """The output of `encode`. Each shard is a random sample of the whole.
+
+    Attributes:
+        emoticons: The names of the distant rows' emoticons, commonest first.
+    """
+
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder)
+        self.manifest, self._parts = open_folder(folder, "shards")
+        self.emoticons: list[str] = [name for name, _ in self.manifest.details["emoticons"]]
+
+    @property
+    def count(self) -> int:
+        """The number of shards."""
+        return len(self._parts)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """The features that the ids stand for."""
+        content = self.manifest.file(VOCABULARY_FILE).read(self.folder)
+        return Vocabulary.decode(content, TextSettings.of(self.manifest))
+
+    def read(self, number: int) -> Batch:
+        """All rows of one shard, in their stored order, with every id checked."""
+        table = read_part(self._parts[number])
+        labels = table["label"].fill_null(-1).to_numpy()
+        batch = Batch(Bags.of(table["features"]), labels, Bags.of(table["emoticons"]))
+        if not (
+            batch.features.fit(self.manifest.details["features"])
+            and batch.emoticons.fit(len(self.emoticons))
+        ):
+            raise StoreError(f"{self._parts[number].path} has ids beyond its vocabulary.")
+        return batch
+
+    def shuffled(
+        self, seed: int = 0, epoch: int = 0, *, held_back: int = 0, done: int = 0
+    ) -> Iterator[Batch]:
+        """Each shard's rows in random order, the shards in random order, reading one ahead.
+
+        Leaves out the first `held_back` stored rows, and the `done` shards that would come first.
+        """
+
+        def load(number: int) -> Batch:
+            batch = self.read(number)
+            first = held_back if number == 0 else 0
+            random = np.random.default_rng([seed, epoch, number + 1])
+            return batch.take(first + random.permutation(len(batch.labels) - first))
+
+        order = np.random.default_rng([seed, epoch]).permutation(self.count)[done:].tolist()
+        with ThreadPoolExecutor(1) as reader:
+            coming = [reader.submit(load, number) for number in order[:1]]
+            for number in order[1:]:
+                coming.append(reader.submit(load, number))
+                yield coming.pop(0).result()
+            yield from (future.result() for future in coming)
+
+    def batches(
+        self, size: int, *, seed: int = 0, epoch: int = 0, unlabelled: bool = False
+    ) -> Iterator[Batch]:
+        """One epoch of shuffled batches of `size` rows; only the last may be smaller.
+
+        Rows outside the balanced sample are left out unless `unlabelled` is true.
+        """
+        if size < 1:
+            raise InputError(f"A batch needs at least 1 row, not {size}.")
+        left: list[Batch] = []
+        for shard in self.shuffled(seed, epoch):
+            wanted = shard if unlabelled else shard.take(np.flatnonzero(shard.labels >= 0))
+            rows = Batch.join([*left, wanted])
+            whole = len(rows.labels) // size * size
+            for start in range(0, whole, size):
+                yield rows.between(start, start + size)
+            left = [rows.between(whole, len(rows.labels))]
+        yield from (rows for rows in left if len(rows.labels))
