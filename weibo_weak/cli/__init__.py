@@ -1,0 +1,38 @@
+"""The command line: parse, call, print. Heavy imports stay inside the commands."""
+
+import os
+import sys
+
+import typer
+
+from weibo_weak.cli import data, models, study, whole
+from weibo_weak.errors import WeiboWeakError
+
+app = typer.Typer(
+    help="Weak supervision for Sina Weibo: from raw dumps and emoticons to a sentiment model.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    *(whole.demo, whole.run),
+    *(data.ingest, data.label, data.segment, data.vocab, data.encode),
+    *(models.pretrain, models.finetune, models.evaluate, models.predict),
+    *(study.experiment, study.audit, study.report, data.inspect),
+):
+    app.command()(command)
+
+
+def main() -> None:
+    """Run a command. What a user can mend ends in one line and status 1, not a traceback."""
+    # Our matrix products are small, and BLAS threads would only spin beside the real work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except (WeiboWeakError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

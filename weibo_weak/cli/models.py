@@ -1,0 +1,107 @@
+"""Commands that train and use models."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from weibo_weak.cli import options as o
+from weibo_weak.cli.summaries import show_details, show_evaluation, show_json, show_stage
+
+
+def pretrain(
+    shards: Annotated[Path, typer.Argument(metavar="SHARDS", help="The output of encode.")],
+    out: o.Out,
+    dev: o.Dev = None,
+    start: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="MODEL", help="A pretrained model to go on from."),
+    ] = None,
+    recipe: o.RecipeName = None,
+    changes: o.Set = None,
+    threads: o.Threads = None,
+) -> None:
+    """Train a network on distant rows. The model is usable as it is."""
+    loaded, runtime = o.recipe_of(recipe, changes), o.start(threads)
+    from weibo_weak.training.pretrain import pretrain
+
+    manifest = pretrain(shards, out, dev=dev, start=start, recipe=loaded, runtime=runtime)
+    show_stage("pretrain", out, manifest)
+
+
+def finetune(
+    model: o.ModelFolder,
+    gold: Annotated[Path, typer.Option(metavar="FILE", help="Labelled texts, of any classes.")],
+    out: o.Out,
+    dev: o.Dev = None,
+    exclude: o.Exclude = None,
+    recipe: o.RecipeName = None,
+    changes: o.Set = None,
+    text_column: o.TextColumn = None,
+    label_column: o.LabelColumn = None,
+    encoding: o.Encoding = None,
+    positive: o.Positive = None,
+    threads: o.Threads = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Continue from MODEL on gold labels, by MODEL's own recipe unless another is named."""
+    runtime = o.start(threads, scheduler)
+    from weibo_weak.model.folder import stored_recipe
+    from weibo_weak.training.finetune import finetune
+
+    reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
+    loaded = o.recipe_of(recipe or stored_recipe(model), changes, positive=positive, **reading)
+    manifest = finetune(
+        model, out, gold=gold, dev=dev, exclude=exclude or (), recipe=loaded, runtime=runtime
+    )
+    show_stage("finetune", out, manifest)
+
+
+def evaluate(
+    model: o.ModelFolder,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Labelled texts.")],
+    json: o.Json = False,
+    text_column: o.TextColumn = None,
+    label_column: o.LabelColumn = None,
+    encoding: o.Encoding = None,
+    positive: o.Positive = None,
+) -> None:
+    """Accuracy with its interval, macro-F1, calibration error and the confusion matrix."""
+    columns = {"text_column": text_column, "label_column": label_column}
+    recipe = o.recipe_of(None, encoding=encoding, positive=positive, **columns)
+    o.start()
+    from weibo_weak.scoring.evaluation import evaluate
+
+    (show_json if json else show_evaluation)(evaluate(model, file, recipe=recipe))
+
+
+def predict(
+    model: o.ModelFolder,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Lines on standard input if not given.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help=".parquet, .jsonl or .csv; JSONL is printed if not given."
+        ),
+    ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Add the weightiest words.")] = False,
+    text_column: o.TextColumn = None,
+    encoding: o.Encoding = None,
+    threads: o.Threads = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Add a prediction and class probabilities to every row."""
+    recipe = o.recipe_of(None, text_column=text_column, encoding=encoding)
+    runtime = o.start(threads, scheduler)
+    from weibo_weak.scoring.prediction import predict
+
+    source = sys.stdin.buffer if file is None or str(file) == "-" else file
+    done = predict(
+        model, source, out or sys.stdout.buffer, explain=explain, recipe=recipe, runtime=runtime
+    )
+    classes = ", ".join(f"{count:,} {name}" for name, count in done.classes.items())
+    typer.echo(f"predict: {done.rows:,} rows ({classes})" + (f" -> {out}" if out else ""), err=True)
+    show_details(done.dropped, done.notes, err=True)

@@ -1,0 +1,72 @@
+"""Options that several commands share, and their translation to a recipe and a runtime."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from weibo_weak.errors import RecipeError
+from weibo_weak.recipe import Recipe, RecipeLike, load_recipe
+from weibo_weak.store.runtime import Runtime, available_cores
+
+
+def _option(name: str, metavar: str, text: str, **more: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False, **more)
+
+
+Out = Annotated[Path, _option("--out", "DIR", "A new or empty folder, or an earlier result.")]
+RecipeName = Annotated[str | None, _option("--recipe", "RECIPE", "A TOML file, or `paper`.")]
+Set = Annotated[
+    list[str] | None, _option("--set", "KEY=VALUE", "Change a setting, e.g. label.per_class=1000.")
+]
+Threads = Annotated[int | None, _option("--threads", "N", "All cores if not given.", min=1)]
+Scheduler = Annotated[str | None, _option("--scheduler", "ADDRESS", "Run on a Dask cluster.")]
+Gold = Annotated[Path | None, _option("--gold", "FILE", "Labelled texts to train on.")]
+Dev = Annotated[Path | None, _option("--dev", "FILE", "Labelled texts to choose settings on.")]
+Test = Annotated[Path | None, _option("--test", "FILE", "Labelled texts to evaluate on.")]
+Exclude = Annotated[
+    list[Path] | None, _option("--exclude", "FILE", "Texts that nothing may be learnt from.")
+]
+TextColumn = Annotated[str | None, _option("--text-column", "NAME", "The column of texts.")]
+LabelColumn = Annotated[str | None, _option("--label-column", "NAME", "The column of labels.")]
+IdColumn = Annotated[str | None, _option("--id-column", "NAME", "The column of ids.")]
+Encoding = Annotated[str | None, _option("--encoding", "NAME", "E.g. gb18030, if misread.")]
+Positive = Annotated[str | None, _option("--positive", "VALUE", "The label that means positive.")]
+Keep = Annotated[list[str] | None, _option("--keep", "COLUMN", "Carry a column into datasets.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")]
+RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
+
+
+def recipe_of(recipe: RecipeLike, changes: list[str] | None = None, **reading: Any) -> Recipe:
+    """The recipe after `--set` and the options that say how files are read."""
+    settings = {f"ingest.{key}": value for key, value in reading.items() if value}
+    for change in changes or []:
+        key, equals, value = change.partition("=")
+        if not equals:
+            raise RecipeError(f"--set {change}: expected KEY=VALUE, such as label.per_class=1000.")
+        settings[key.strip()] = _value(key, value.strip())
+    return load_recipe(recipe, settings)
+
+
+def _value(key: str, text: str) -> Any:
+    """A TOML list, or else the text itself, which the recipe converts to the key's type."""
+    if not text.startswith("["):
+        return text
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        raise RecipeError(f'--set {key}: write a list as in TOML: [1, 2] or ["a", "b"].') from None
+
+
+def start(threads: int | None = None, scheduler: str | None = None) -> Runtime:
+    """Prepare the process for work. Call it before importing Polars, which sizes its pool once."""
+    if threads:
+        os.environ["POLARS_MAX_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(threads)
+    from weibo_weak.jit import on_first_compile
+
+    message = "Compiling kernels for this CPU. That takes seconds, and happens only once."
+    on_first_compile(lambda: typer.echo(message, err=True))
+    return Runtime(threads or available_cores(), scheduler, progress=True)

@@ -1,0 +1,71 @@
+"""What the commands print."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from unicodedata import east_asian_width
+
+import msgspec
+import typer
+
+from weibo_weak.store.manifest import Manifest
+
+if TYPE_CHECKING:
+    from weibo_weak.model.metrics import Scores
+    from weibo_weak.scoring.evaluation import Evaluation
+
+
+def show_json(value: Any) -> None:
+    """Print `value` as indented JSON in UTF-8."""
+    typer.echo(msgspec.json.format(msgspec.json.encode(value, enc_hook=str)))
+
+
+def show_stage(name: str, folder: Path, manifest: Manifest) -> None:
+    """What went in, what came out, and what was dropped."""
+    unit = "features" if manifest.kind == "vocabulary" else "rows"
+    typer.echo(f"{name}: {manifest.rows_in:,} {unit} in, {manifest.rows_out:,} out -> {folder}")
+    show_details(manifest.dropped, manifest.notes)
+
+
+def show_details(dropped: dict[str, int], notes: Iterable[str], err: bool = False) -> None:
+    """Drops by reason, largest first, then notes."""
+    for reason, count in sorted(dropped.items(), key=lambda item: -item[1]):
+        typer.echo(f"  dropped {count:,}: {reason}", err=err)
+    for note in notes:
+        typer.echo(f"  {note}", err=err)
+
+
+def show_table(rows: Sequence[Sequence[object]], indent: str = "") -> None:
+    """Aligned columns; a Han character is two cells wide."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell + " " * (w - _width(cell)) for cell, w in zip(row, widths, strict=True))
+        typer.echo((indent + "  ".join(padded)).rstrip())
+
+
+def _width(text: str) -> int:
+    return sum(1 + (east_asian_width(character) in "WF") for character in text)
+
+
+def show_evaluation(evaluation: "Evaluation") -> None:
+    """The scores, the confusion matrix, and whatever should temper them."""
+    typer.echo(_line(evaluation))
+    counts = zip(evaluation.classes, evaluation.confusion, strict=True)
+    show_table(
+        [["gold \\ predicted", *evaluation.classes], *([c, *row] for c, row in counts)], "  "
+    )
+    show_details(evaluation.dropped, evaluation.notes)
+    if evaluation.without_emoticons:
+        typer.echo(f"Without emoticons: {_line(evaluation.without_emoticons)}")
+    if evaluation.unseen:
+        typer.echo(f"Unseen texts only: {_line(evaluation.unseen)}")
+
+
+def _line(scores: "Scores") -> str:
+    low, high = scores.interval
+    return (
+        f"accuracy {scores.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) on "
+        f"{scores.rows:,} rows, macro-F1 {scores.macro_f1:.3f}, "
+        f"calibration error {scores.calibration_error:.3f}"
+    )

@@ -1,0 +1,105 @@
+"""Commands that run every stage."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from weibo_weak.cli import options as o
+from weibo_weak.cli.summaries import show_evaluation, show_stage, show_table
+from weibo_weak.recipe import bundled
+
+if TYPE_CHECKING:
+    from weibo_weak.workflow import Stage
+
+_DEMO_TEXTS = ["屏幕很清楚，太满意了", "客服态度差，再也不买了", "到货了[泪]", "到货了[哈哈]"]
+
+
+def run(
+    dump: Annotated[
+        list[Path], typer.Option(metavar="PATH...", help="Files, folders or globs of messages.")
+    ],
+    out: o.Out,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[RECIPE]", help="A TOML file, or `paper`.", show_default=False),
+    ] = None,
+    gold: o.Gold = None,
+    dev: o.Dev = None,
+    test: o.Test = None,
+    exclude: o.Exclude = None,
+    until: Annotated[str | None, typer.Option(metavar="STAGE", help="The last stage.")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would run, and why.")
+    ] = False,
+    changes: o.Set = None,
+    text_column: o.TextColumn = None,
+    label_column: o.LabelColumn = None,
+    id_column: o.IdColumn = None,
+    encoding: o.Encoding = None,
+    positive: o.Positive = None,
+    keep: o.Keep = None,
+    threads: o.Threads = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """From raw dumps to a model and a report. Only what is out of date is redone."""
+    # The shell turns `--dump *.csv` into one option and more bare words, all of them paths.
+    named = [word for word in words or [] if _is_recipe(word)]
+    if len(named) > 1:
+        raise typer.BadParameter(f"{named[1]} is neither the one recipe nor an existing path.")
+    recipe = o.recipe_of(
+        named[0] if named else None,
+        changes,
+        text_column=text_column,
+        label_column=label_column,
+        id_column=id_column,
+        encoding=encoding,
+        positive=positive,
+        keep=keep,
+    )
+    o.start(threads)
+    from weibo_weak import workflow
+
+    done = workflow.run(
+        recipe,
+        dump=[*dump, *(word for word in words or [] if word not in named)],
+        out=out,
+        gold=gold,
+        dev=dev,
+        test=test,
+        exclude=exclude or (),
+        until=until,
+        threads=threads,
+        scheduler=scheduler,
+        progress=True,
+        dry_run=dry_run,
+        on_stage=_show,
+    )
+    if done.evaluation and not dry_run:
+        show_evaluation(done.evaluation)
+    if done.report:
+        typer.echo(f"Report: {done.report}")
+
+
+def _is_recipe(word: str) -> bool:
+    if word.endswith(".toml") or (bundled("pipelines") / f"{word}.toml").is_file():
+        return True
+    return not (Path(word).exists() or set(word) & set("*?["))
+
+
+def _show(stage: "Stage") -> None:
+    if stage.manifest is None or stage.state != "done":
+        typer.echo(f"{stage.name}: {stage.state}")
+    elif stage.name != "evaluate":
+        show_stage(stage.name, stage.folder, stage.manifest)
+
+
+def demo(out: o.Out = Path("demo-run")) -> None:
+    """Run every stage on a small invented sample, into ./demo-run, and predict a few texts."""
+    gold, dev, test = (bundled("data") / f"{name}.csv" for name in ("train", "dev", "test"))
+    run([bundled("data") / "dump.jsonl"], out, gold=gold, dev=dev, test=test)
+    from weibo_weak.classifier import SentimentClassifier
+
+    classifier = SentimentClassifier.load(out / "model")
+    show_table(list(zip(_DEMO_TEXTS, classifier.predict(_DEMO_TEXTS), strict=True)), "  ")
+    typer.echo("The sample is invented, so its accuracy says nothing about real messages.")

@@ -1,0 +1,1 @@
+"""Using a model on files: evaluation and prediction."""

@@ -1,0 +1,133 @@
+"""A model against a gold file, with the checks that say whether its score can be believed."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from weibo_weak.errors import InputError
+from weibo_weak.model.folder import load_model
+from weibo_weak.model.metrics import Scores, score
+from weibo_weak.model.model import Model
+from weibo_weak.readers.gold import Gold, read_gold
+from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
+from weibo_weak.store.manifest import Manifest
+from weibo_weak.store.parts import write_part
+from weibo_weak.store.runtime import Runtime
+from weibo_weak.store.tasks import Outcome, Task
+from weibo_weak.store.workspace import Workspace
+from weibo_weak.text.features import Segmented
+from weibo_weak.text.lexicon import NEGATIVE, POSITIVE
+from weibo_weak.text.vocabulary import without_emoticons
+from weibo_weak.training.gold import GoldRows
+
+# People's labels agree with emoticons about four times in five, and most texts have none.
+_LEAST_COVERAGE, _LEAST_AGREEMENT = 0.5, 0.95
+
+
+class Evaluation(Scores):
+    """Scores on every labelled row.
+
+    Attributes:
+        without_emoticons: The scores with emoticons removed, if the labels merely repeat them.
+        unseen: The scores on the other rows, if the model was trained on some of these texts.
+        no_known_feature: Rows in which the model knew nothing.
+    """
+
+    without_emoticons: Scores | None = None
+    unseen: Scores | None = None
+    no_known_feature: int = 0
+    dropped: dict[str, int] = {}
+    notes: list[str] = []
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> Self:
+        """The evaluation that a run stored."""
+        return msgspec.convert(manifest.details["evaluation"], cls)
+
+
+def evaluate(model: PathLike, file: PathLike, *, recipe: RecipeLike = None) -> Evaluation:
+    """Score a saved model on a labelled file. Only the recipe's `ingest` table matters."""
+    loaded = load_model(model)
+    return _evaluate(loaded, read_gold(file, load_recipe(recipe).ingest, loaded.classes), file)[0]
+
+
+def store_evaluation(
+    model: Path, file: PathLike, out: Path, *, recipe: RecipeLike, runtime: Runtime
+) -> Manifest:
+    """Keep the evaluation in a folder, with each row's prediction as its part."""
+    source = Manifest.read(model, "model")
+    gold = read_gold(file, load_recipe(recipe).ingest, source.details["classes"])
+    inputs = {"model": source.fingerprint(), "test": GoldRows.of(gold).fingerprint()}
+
+    def make(space: Workspace) -> Manifest:
+        (receipt,) = space.run([Task(_write, (model.resolve(), gold, file), inputs)])
+        found = receipt.data
+        return space.publish(receipt.files, dropped=found["dropped"], details={"evaluation": found})
+
+    return Workspace(out, "evaluation", {}, inputs, runtime, [model]).build(make)
+
+
+def _write(folder: Path, model: Path, gold: Gold, file: PathLike) -> Outcome:
+    evaluation, rows = _evaluate(load_model(model), gold, file)
+    return Outcome({"rows": write_part(rows.to_arrow(), folder / "rows")}, data=evaluation)
+
+
+def _evaluate(model: Model, gold: Gold, file: PathLike) -> tuple[Evaluation, pl.DataFrame]:
+    rows = GoldRows.of(gold).of_classes(model.classes)
+    strangers, counts = np.unique(
+        [x for x in gold.labels if x not in model.classes], return_counts=True
+    )
+    if not rows:
+        raise InputError(
+            f"{file} has the labels {', '.join(strangers[:10])}, and the model has the classes "
+            f"{', '.join(model.classes)}. Fine-tune it on these labels first."
+        )
+    dropped = {
+        f"label {x}, which the model lacks": int(n) for x, n in zip(strangers, counts, strict=True)
+    }
+    labels, cut = rows.positions(model.classes), model.vocabulary.text.segment(rows.texts)
+    probabilities, unknown = model.score_segmented(cut)
+    evaluation = Evaluation(
+        **msgspec.structs.asdict(score(probabilities, labels, model.classes)),
+        no_known_feature=int(unknown.sum()),
+        dropped={**gold.dropped, **dropped},
+        notes=list(gold.notes),
+    )
+    if unknown.any():
+        evaluation.notes.append(f"{unknown.sum():,} texts have no feature that the model knows.")
+    if note := _echo_of_emoticons(model, cut, rows.labels):
+        bare = model.score_segmented(without_emoticons(cut.tokens)).probabilities
+        evaluation.without_emoticons = score(bare, labels, model.classes)
+        evaluation.notes.append(note)
+    if (seen := np.isin(rows.identities, model.seen)).any():
+        evaluation.notes.append(
+            f"{seen.sum():,} of these texts overlap the gold that the model was trained on."
+        )
+        if not seen.all():
+            evaluation.unseen = score(probabilities[~seen], labels[~seen], model.classes)
+    columns = {
+        "text": rows.texts,
+        "label": rows.labels,
+        "prediction": np.array(model.classes)[probabilities.argmax(axis=1)],
+        "confidence": probabilities.max(axis=1),
+    }
+    return evaluation, pl.DataFrame(columns)
+
+
+def _echo_of_emoticons(model: Model, cut: Segmented, labels: NDArray[Any]) -> str | None:
+    """A warning if most rows have an emoticon of the lexicon, and the labels hardly ever differ."""
+    positive, negative = model.vocabulary.text.lexicon.sides(cut.emoticons)
+    one_sided = positive != negative
+    if one_sided.mean() < _LEAST_COVERAGE:
+        return None
+    agreement = (labels == np.where(positive, POSITIVE, NEGATIVE))[one_sided].mean()
+    if agreement < _LEAST_AGREEMENT:
+        return None
+    return (
+        f"The labels merely repeat the emoticons: {one_sided.mean():.0%} of rows have some of one "
+        f"polarity, and {agreement:.1%} of those have that label. Trust the score without emoticons."
+    )

@@ -1,0 +1,175 @@
+"""A whole run: a recipe's stages in order, each skipped if its folder is up to date."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from weibo_weak.errors import InputError, RecipeError
+from weibo_weak.model.folder import copy_model
+from weibo_weak.readers.gold import read_gold_files, read_texts
+from weibo_weak.recipe import PathLike, Recipe, RecipeLike, as_paths, load_recipe
+from weibo_weak.scoring.evaluation import Evaluation, store_evaluation
+from weibo_weak.stages.encode import encode
+from weibo_weak.stages.ingest import ingest
+from weibo_weak.stages.label import label
+from weibo_weak.stages.segment import segment
+from weibo_weak.stages.vocab import vocab
+from weibo_weak.store.folders import check_ours, claim
+from weibo_weak.store.manifest import MANIFEST, Manifest
+from weibo_weak.store.runtime import Runtime, available_cores
+from weibo_weak.store.workspace import OutOfDate
+from weibo_weak.text.dictionary import read_user_words
+from weibo_weak.text.lexicon import Lexicon
+from weibo_weak.training.finetune import finetune
+from weibo_weak.training.pretrain import pretrain
+
+FOLDERS = {
+    "ingest": "messages",
+    "label": "distant",
+    "segment": "tokens",
+    "vocab": "vocab",
+    "encode": "shards",
+    "pretrain": "pretrained",
+    "finetune": "model",
+    "evaluate": "evaluation",
+}
+UP_TO_DATE = "up to date"
+
+
+class Stage(NamedTuple):
+    """What became of one stage. In a dry run, one that would run has no manifest."""
+
+    name: str
+    folder: Path
+    state: str
+    manifest: Manifest | None
+
+
+class Run(NamedTuple):
+    """A finished run. `evaluation` needs a test file; `report` is the path of the page."""
+
+    folder: Path
+    stages: dict[str, Stage]
+    evaluation: Evaluation | None
+    report: Path | None
+
+    @property
+    def model(self) -> Path:
+        """The folder to predict with."""
+        return self.folder / FOLDERS["finetune"]
+
+
+def run(
+    recipe: RecipeLike = None,
+    *,
+    dump: PathLike | Iterable[PathLike],
+    out: PathLike,
+    gold: PathLike | None = None,
+    dev: PathLike | None = None,
+    test: PathLike | None = None,
+    exclude: PathLike | Iterable[PathLike] = (),
+    until: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+    dry_run: bool = False,
+    on_stage: Callable[[Stage], None] | None = None,
+) -> Run:
+    """From raw dumps to a model, with a folder for each stage under `out`.
+
+    Args:
+        recipe: A recipe's name or path; the default recipe if None.
+        dump: Files, folders or globs of raw messages.
+        out: A new or empty folder, or that of an earlier run, which is brought up to date.
+        gold: Labelled texts to fine-tune on. Without them, the pretrained model is the model.
+        dev: Labelled texts on which settings are chosen. Without them, some gold is set aside.
+        test: Labelled texts to evaluate on.
+        exclude: Files of texts, labelled or not, that nothing may be learnt from.
+        until: The last stage to run, such as `label`.
+        settings: Changes to the recipe, such as `{"label.per_class": 1000}`.
+        threads: Tasks at a time; all cores if None.
+        scheduler: The address of a Dask scheduler.
+        progress: Draw progress bars on standard error.
+        dry_run: Only find out which stages would run, and why.
+        on_stage: Called as each stage ends.
+    """
+    loaded, folder = load_recipe(recipe, settings), Path(out)
+    if until is not None and until not in FOLDERS:
+        raise RecipeError(f"No stage is called `{until}`. The stages are: {', '.join(FOLDERS)}.")
+    if dev and not gold:
+        raise InputError("--dev chooses the settings for --gold, which is missing. Give both.")
+    runtime = Runtime(
+        available_cores() if threads is None else threads, scheduler, progress, dry_run
+    )
+    labelled = [Path(path) for path in (gold, dev, test) if path]
+    _check_early(loaded, labelled, as_paths(exclude))
+    at = {name: folder / inner for name, inner in FOLDERS.items()}
+    shared: dict[str, Any] = {"recipe": loaded, "runtime": runtime}
+    counted = gold if loaded.vocab.count_gold else None
+    steps: dict[str, Callable[[Path], Manifest]] = {
+        "ingest": lambda to: ingest(as_paths(dump), to, **shared),
+        "label": lambda to: label(at["ingest"], to, exclude=labelled + as_paths(exclude), **shared),
+        "segment": lambda to: segment(at["label"], to, **shared),
+        "vocab": lambda to: vocab(at["segment"], to, gold=counted, **shared),
+        "encode": lambda to: encode(at["segment"], at["vocab"], to, runtime=runtime),
+        "pretrain": lambda to: pretrain(at["encode"], to, dev=dev, **shared),
+        "finetune": lambda to: (
+            finetune(at["pretrain"], to, gold=gold, dev=dev, test=test, exclude=exclude, **shared)
+            if gold
+            else copy_model(at["pretrain"], to, runtime)
+        ),
+    }
+    if test:
+        steps["evaluate"] = lambda to: store_evaluation(at["finetune"], test, to, **shared)
+    last = "finetune" if until == "pretrain" and not gold else until
+
+    check_ours(folder, "run")
+    with nullcontext() if dry_run else claim(folder, "run"):
+        stages: dict[str, Stage] = {}
+        for name, step in steps.items():
+            waiting = next((s.name for s in stages.values() if s.manifest is None), None)
+            stages[name] = _attempt(name, at[name], step, runtime, waiting)
+            if on_stage:
+                on_stage(stages[name])
+            if name == last:
+                break
+        page = None if dry_run or until else _report(folder)
+    scored = stages["evaluate"].manifest if "evaluate" in stages else None
+    return Run(folder, stages, Evaluation.of(scored) if scored else None, page)
+
+
+def _check_early(recipe: Recipe, labelled: list[Path], exclude: list[Path]) -> None:
+    """Find a bad small file now, not after an hour of ingesting."""
+    Lexicon.load(recipe.label.lexicon)
+    read_user_words(recipe.segment.dictionaries)
+    if labelled:
+        read_gold_files(labelled, recipe.ingest)
+    for path in exclude:
+        read_texts(path, recipe.ingest)
+
+
+def _attempt(
+    name: str, folder: Path, step: Callable[[Path], Manifest], runtime: Runtime, waiting: str | None
+) -> Stage:
+    if waiting:
+        made = (folder / MANIFEST).exists()
+        state = f"would run if {waiting} changes its input" if made else "would run: not made yet"
+        return Stage(name, folder, state, None)
+    try:
+        manifest = step(folder)
+    except OutOfDate as reason:
+        return Stage(name, folder, f"would run: {reason}", None)
+    reused = runtime.dry_run or folder.resolve() in runtime.reused
+    return Stage(name, folder, UP_TO_DATE if reused else "done", manifest)
+
+
+def _report(folder: Path) -> Path:
+    page = folder / "report.html"
+    changed = max(path.stat().st_mtime_ns for path in folder.glob(f"*/{MANIFEST}"))
+    if page.exists() and page.stat().st_mtime_ns > changed:
+        return page
+    from weibo_weak.study.report import report
+
+    return report(folder)
