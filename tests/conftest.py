@@ -1,4 +1,54 @@
+import json
+import subprocess
+import sys
+
+import pytest
 from hypothesis import settings
+
+import weibo_weak
+from weibo_weak.recipe import bundled
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def sample():
+    """The invented sample, as the arguments of `run`."""
+    names = {"dump": "dump.jsonl", "gold": "train.csv", "dev": "dev.csv", "test": "test.csv"}
+    return {argument: bundled("data") / name for argument, name in names.items()}
+
+
+@pytest.fixture(scope="session")
+def default_run(sample, tmp_path_factory):
+    return weibo_weak.run(**sample, out=tmp_path_factory.mktemp("default") / "run").folder
+
+
+@pytest.fixture(scope="session")
+def paper_run(sample, tmp_path_factory):
+    return weibo_weak.run("paper", **sample, out=tmp_path_factory.mktemp("paper") / "run").folder
+
+
+@pytest.fixture
+def write_jsonl(tmp_path):
+    """Writes texts or whole rows to a file of the test's own."""
+
+    def write(name, rows):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        lines = (json.dumps({"text": row} if isinstance(row, str) else row) for row in rows)
+        path.write_text("\n".join(lines) + "\n")
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Runs `weibo-weak` in a process of its own."""
+
+    def run(*arguments, **options):
+        words = [sys.executable, "-m", "weibo_weak", *map(str, arguments)]
+        return subprocess.run(words, capture_output=True, encoding="utf-8", check=False, **options)
+
+    return run
