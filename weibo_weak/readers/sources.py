@@ -5,6 +5,7 @@ import re
 import tempfile
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -50,7 +51,11 @@ class Source:
     @cached_property
     def head(self) -> bytes:
         """The first bytes, by which the format is told."""
-        return next(self.chunks(size=HEAD), b"")
+        head = next(self.chunks(size=HEAD), b"")
+        if self.compression and len(head) == HEAD and len(zlib.compress(head, 1)) < HEAD // 50:
+            # So repetitive a file may pass the limit, and unpacking is far quicker than parsing.
+            deque(self.chunks(), maxlen=0)
+        return head
 
     @property
     def is_plain(self) -> bool:
