@@ -1,0 +1,140 @@
+"""What the report says, read from manifests. Only the evaluation's rows are opened."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import polars as pl
+
+from weibo_weak.errors import StoreError
+from weibo_weak.model.metrics import Scores
+from weibo_weak.scoring.evaluation import Evaluation
+from weibo_weak.store.manifest import Manifest
+from weibo_weak.study.results import EXPERIMENT, RESULTS_FILE, Results
+from weibo_weak.study.runs import current_stages, finished_stages
+from weibo_weak.text.lexicon import NEGATIVE, POSITIVE
+from weibo_weak.text.vocabulary import TextSettings
+
+_EMOTICONS, _MISTAKES, _LONGEST_TEXT = 16, 15, 300
+
+
+class Bar(NamedTuple):
+    """A row of a table of counts. `kind` picks its colour."""
+
+    name: str
+    rows: int
+    kind: str
+
+
+@dataclass
+class Facts:
+    """Whatever a stage has not yet made is empty or None.
+
+    Attributes:
+        scores: On the test file, or else on dev; `scored_on` says which.
+        pretrain: The model's history of that stage, as is `finetune`.
+    """
+
+    name: str
+    stages: dict[str, Manifest]
+    warnings: list[str] = field(default_factory=list)
+    funnel: list[Bar] = field(default_factory=list)
+    classes: list[Bar] = field(default_factory=list)
+    gold_classes: list[Bar] = field(default_factory=list)
+    emoticons: list[Bar] = field(default_factory=list)
+    pretrain: dict[str, Any] | None = None
+    finetune: dict[str, Any] | None = None
+    scores: Scores | None = None
+    scored_on: str = "dev"
+    evaluation: Evaluation | None = None
+    mistakes: list[dict[str, Any]] = field(default_factory=list)
+    experiment: Results | None = None
+
+
+def gather(run: Path, experiment: Path | None) -> Facts:
+    """The facts of `run`, leaving out whatever was made from an earlier state of it."""
+    finished = finished_stages(run)
+    stages = current_stages(finished)
+    facts = Facts(run.resolve().name, stages, funnel=_funnel(stages))
+    if stale := [name for name in finished if name not in stages]:
+        facts.warnings.append(f"Left out, as made from earlier inputs: {', '.join(stale)}.")
+    if "distant" in stages:
+        facts.classes = _classes(stages["distant"].details["classes"])
+    if "vocab" in stages:
+        facts.emoticons = _emoticons(stages["vocab"])
+    if model := stages.get("model") or stages.get("pretrained"):
+        history = model.details["history"]
+        facts.pretrain, facts.finetune = history.get("pretrain"), history.get("finetune")
+    if facts.finetune:
+        facts.gold_classes = _classes(facts.finetune["classes"])
+        facts.scores = msgspec.convert(facts.finetune["dev"], Scores | None)
+    if "evaluation" in stages and "model" in stages:
+        facts.scores = facts.evaluation = Evaluation.of(stages["evaluation"])
+        facts.scored_on = "test"
+        facts.mistakes = _mistakes(run / "evaluation", stages["evaluation"])
+    if experiment or (run / EXPERIMENT / RESULTS_FILE).exists():
+        try:
+            facts.experiment = _results(experiment or run / EXPERIMENT, stages)
+        except StoreError as error:
+            if experiment:
+                raise
+            facts.warnings.append(str(error))
+    return facts
+
+
+def _funnel(stages: dict[str, Manifest]) -> list[Bar]:
+    """Each count is the one before it, less the drops and plus the gains between them."""
+    bars = []
+    if messages := stages.get("messages"):
+        bars += [Bar("Raw rows", messages.rows_in, "total"), *_drops(messages)]
+        bars.append(Bar("Messages", messages.rows_out, "total"))
+    if distant := stages.get("distant"):
+        if messages and (quoted := distant.rows_in - messages.rows_out):
+            bars.append(Bar("quoted parts with emoticons of their own", quoted, "gain"))
+        bars += [*_drops(distant), Bar("Distant sample", distant.rows_out, "total")]
+    return bars
+
+
+def _drops(manifest: Manifest) -> list[Bar]:
+    largest_first = sorted(manifest.dropped.items(), key=lambda item: -item[1])
+    return [Bar(reason, rows, "drop") for reason, rows in largest_first]
+
+
+def _classes(counts: dict[str, int]) -> list[Bar]:
+    return [
+        Bar(name, rows, name if name in (NEGATIVE, POSITIVE) else "other")
+        for name, rows in sorted(counts.items())
+        if rows
+    ]
+
+
+def _emoticons(vocab: Manifest) -> list[Bar]:
+    signs = TextSettings.of(vocab).lexicon.signs()
+    kinds = {1: POSITIVE, -1: NEGATIVE, 0: "other"}
+    commonest = vocab.details["emoticons"][:_EMOTICONS]
+    return [Bar(f"[{name}]", rows, kinds[signs.get(name, 0)]) for name, rows in commonest]
+
+
+def _mistakes(folder: Path, evaluation: Manifest) -> list[dict[str, Any]]:
+    text = pl.col("text")
+    shortened = text.str.head(_LONGEST_TEXT) + "…"
+    return (
+        pl.scan_parquet([part.checked(folder) for part in evaluation.parts], glob=False)
+        .filter(pl.col("label") != pl.col("prediction"))
+        .sort("confidence", "text", descending=True)
+        .head(_MISTAKES)
+        .with_columns(pl.when(text.str.len_chars() > _LONGEST_TEXT).then(shortened).otherwise(text))
+        .collect(engine="streaming")
+        .to_dicts()
+    )
+
+
+def _results(folder: Path, stages: dict[str, Manifest]) -> Results:
+    results = Results.read(folder)
+    if "messages" in stages and results.messages != stages["messages"].fingerprint():
+        raise StoreError(
+            f"{folder} was made from other messages than this run's. Run weibo-weak experiment "
+            "again."
+        )
+    return results

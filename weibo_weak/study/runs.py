@@ -1,0 +1,58 @@
+"""The finished stages of a run, as far as they still belong together."""
+
+from pathlib import Path
+
+import msgspec
+
+from weibo_weak.errors import StoreError
+from weibo_weak.store.folders import replacing
+from weibo_weak.store.manifest import MANIFEST, Manifest
+
+# Each folder in the order of a run, with the name that it gives to the folder before it.
+_INPUTS = {
+    "messages": "",
+    "distant": "messages",
+    "tokens": "distant",
+    "vocab": "tokens",
+    "shards": "vocabulary",
+    "pretrained": "shards",
+    "model": "model",
+    "evaluation": "model",
+}
+
+
+def finished_stages(run: Path) -> dict[str, Manifest]:
+    """The manifest of each finished folder, by the folder's name."""
+    found = {
+        name: Manifest.read(run / name) for name in _INPUTS if (run / name / MANIFEST).exists()
+    }
+    if not found:
+        state = "no finished stage in it" if run.exists() else "no such folder"
+        raise StoreError(f"{run}: {state}. Name the folder that weibo-weak run was given as --out.")
+    return found
+
+
+def current_stages(stages: dict[str, Manifest]) -> dict[str, Manifest]:
+    """`stages` up to the first that was made from an earlier state of the one before it."""
+    current: dict[str, Manifest] = {}
+    before = None
+    for name, key in _INPUTS.items():
+        manifest = stages.get(name)
+        if manifest and before and manifest.inputs.get(key) != before.fingerprint():
+            break
+        if manifest:
+            current[name] = manifest
+        before = manifest
+    return current
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Write a file that appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def write_json(path: Path, value: object) -> None:
+    """Write `value` as indented JSON."""
+    write_file(path, msgspec.json.format(msgspec.json.encode(value)))
