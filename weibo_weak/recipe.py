@@ -13,8 +13,8 @@ from msgspec import Meta
 from weibo_weak.errors import RecipeError
 
 Count = Annotated[int, Meta(ge=1)]
-Rate = Annotated[float, Meta(gt=0)]
-Penalty = Annotated[float, Meta(ge=0)]
+Rate = Annotated[float, Meta(gt=0, le=1e12)]
+Penalty = Annotated[float, Meta(ge=0, le=1e12)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 Seed = Annotated[int, Meta(ge=0, lt=2**32)]
 Feature = Literal["word", "word_pair", "character", "character_pair"]
@@ -63,11 +63,10 @@ class VocabSettings(Settings, frozen=True):
 
     features: Annotated[tuple[Feature, ...], Meta(min_length=1)] = (
         "word",
-        "word_pair",
         "character",
         "character_pair",
     )
-    size: Count = 400_000
+    size: Count = 500_000
     min_count: Count = 1
     count_gold: bool = False
 
@@ -77,15 +76,15 @@ class PretrainSettings(Settings, frozen=True):
 
     hidden: Annotated[tuple[Annotated[int, Meta(ge=1, le=4096)], ...], Meta(min_length=1)] = (64,)
     activation: Literal["linear", "relu"] = "linear"
-    emoticons: Annotated[int, Meta(ge=0)] = 128
+    emoticons: Annotated[int, Meta(ge=0)] = 256
     dropout: Share = 0.0
-    input_dropout: Share = 0.5
+    input_dropout: Share = 0.625
     optimizer: Literal["adagrad", "sgd"] = "adagrad"
     batch: Count = 1
-    rate: Rate = 0.1
+    rate: Rate = 0.05
     slowdown: Annotated[float, Meta(gt=0, le=1)] = 0.8
     decay: Penalty = 0.0
-    epochs: Count = 3
+    epochs: Count = 4
     check_every: Count = 200_000
     validate_on: Literal["distant", "dev"] = "distant"
     seed: Seed = 0
@@ -102,7 +101,7 @@ class FinetuneSettings(Settings, frozen=True):
     dev_share: Annotated[float, Meta(gt=0, lt=1)] = 0.25
     seed: Seed = 0
     # For a linear hidden layer.
-    freedoms: Annotated[tuple[Rate, ...], Meta(min_length=1)] = (1.0,)
+    freedom: Rate = 1.0
     # For ReLU layers.
     rates: Annotated[tuple[Rate, ...], Meta(min_length=1)] = (0.01, 0.03, 0.1)
     decays: Annotated[tuple[Penalty, ...], Meta(min_length=1)] = (1e-5, 1e-3)

@@ -29,7 +29,14 @@ Test = Annotated[Path | None, _option("--test", "FILE", "Labelled texts to evalu
 Exclude = Annotated[
     list[Path] | None, _option("--exclude", "FILE", "Texts that nothing may be learnt from.")
 ]
-TextColumn = Annotated[str | None, _option("--text-column", "NAME", "The column of texts.")]
+TextColumn = Annotated[
+    str | None,
+    _option(
+        "--text-column",
+        "NAME",
+        "The column of texts: a name, several such as txt,text if files differ, or a number if there is no header.",
+    ),
+]
 LabelColumn = Annotated[str | None, _option("--label-column", "NAME", "The column of labels.")]
 IdColumn = Annotated[str | None, _option("--id-column", "NAME", "The column of ids.")]
 Encoding = Annotated[str | None, _option("--encoding", "NAME", "E.g. gb18030, if misread.")]

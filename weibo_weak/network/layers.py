@@ -80,7 +80,11 @@ class Layers:
         for name, view in self.tensors().items():
             if view.ndim == 2:
                 # Only a few of the first layer's inputs are ever present together.
-                bound = 0.05 if name == "hidden.0.weight" else np.sqrt(6 / sum(view.shape))
+                bound = (
+                    (0.05 if self.layout.relu else 0.01)
+                    if name == "hidden.0.weight"
+                    else np.sqrt(6 / sum(view.shape))
+                )
                 for start in range(0, len(view), 1 << 14):
                     rows = view[start : start + (1 << 14)]
                     rows[...] = (2 * random.random(rows.shape, np.float32) - 1) * bound

@@ -57,6 +57,7 @@ class Shallow:
         self.skip = np.require(tensors["skip.weight"], np.float32, "CW")
         self.bias = np.require(tensors["skip.bias"], np.float32, "CW")
         self.pretrained = {name: tensors[name] for name in tensors if not name.startswith("skip.")}
+        self.embedding = self.pretrained.get(FIRST_LAYER, np.empty((0, 0), np.float16))
         self.shape = len(self.skip), len(self.bias)
         if self.skip.shape != self.shape:
             raise ValueError(f"skip.weight has shape {self.skip.shape}, not {self.shape}")

@@ -14,7 +14,8 @@ from weibo_weak.network.layers import Floats, Layers, Layout, aligned_zeros
 
 _NOTHING = np.empty(0, np.float32)
 _NO_DROPOUT = Step(0.0, 0.0, ALL, ALL, _NOTHING, np.zeros(1, np.uint64))
-_FIRST_SQUARE = 1e-8
+# Adagrad's sums start here, so that a rare feature's first step is not a full one.
+FIRST_SQUARE = 0.01
 
 
 class Trainer:
@@ -50,7 +51,7 @@ class Trainer:
             penalty=float(decay + pull),
             keep_inputs=max(1, round(ALL * (1 - input_dropout))),
             keep_units=max(1, round(ALL * (1 - dropout))),
-            squares=np.full(rows, _FIRST_SQUARE, np.float32),
+            squares=np.full(rows, FIRST_SQUARE, np.float32),
             random=np.random.SeedSequence(seed).generate_state(1, np.uint64),
         )
 

@@ -57,6 +57,8 @@ def claim(folder: Path, kind: str) -> Iterator[None]:
         ) from None
     try:
         (folder / MARKER).write_text(kind, encoding="utf-8")
+        for abandoned in folder.glob(".*.unfinished"):
+            abandoned.unlink()
         yield
     finally:
         lock.release()

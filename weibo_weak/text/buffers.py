@@ -62,7 +62,9 @@ class Strings(NamedTuple):
             is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
             if not is_text and texts.null_count < len(texts):
                 raise InputError(f"Expected a column of texts, found one of {texts.type}.")
-            texts = texts.cast(kind).cast(pa.large_string())
+            if kind != texts.type:
+                texts = texts.cast(pa.dictionary(texts.type.index_type, pa.large_string()))
+            texts = texts.cast(pa.large_string())
         if texts.null_count:
             texts = texts.fill_null("")
         if isinstance(texts, pa.ChunkedArray):

@@ -16,11 +16,16 @@ NEGATIVE, POSITIVE = POLARITIES = ("negative", "positive")
 
 
 class Lexicon(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Emoticon names, in lower case and without brackets."""
+    """Emoticon names, in lower case and without brackets.
+
+    An `unreliable` one has drifted too far for a dump to say what it means now. It counts for
+    nothing in a scored text until gold gives it a weight.
+    """
 
     positive: tuple[str, ...]
     negative: tuple[str, ...]
     aliases: dict[str, str] = {}
+    unreliable: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, lexicon: str | Path = "default") -> "Lexicon":
@@ -41,6 +46,7 @@ class Lexicon(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             tuple(_name(path, name) for name in written.positive),
             tuple(_name(path, name) for name in written.negative),
             {_name(path, alias): _name(path, name) for alias, name in written.aliases.items()},
+            tuple(_name(path, name) for name in written.unreliable),
         )
         sides = [
             {found.aliases.get(name, name) for name in side}
@@ -67,6 +73,7 @@ class Lexicon(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         lines = [
             f"positive = {_quoted(self.positive)}",
             f"negative = {_quoted(self.negative)}",
+            f"unreliable = {_quoted(self.unreliable)}",
             "\n[aliases]",
             *(f"{_quoted(alias)} = {_quoted(name)}" for alias, name in self.aliases.items()),
         ]

@@ -41,7 +41,9 @@ class Segmenter:
     [['今天天气', '真', '好']]
     """
 
-    def __init__(self, dictionaries: PathLike | Iterable[PathLike] = (), threads: int | None = None) -> None:
+    def __init__(
+        self, dictionaries: PathLike | Iterable[PathLike] = (), threads: int | None = None
+    ) -> None:
         self.user_words = read_user_words(as_paths(dictionaries))
         self._runtime = Runtime(threads) if threads else Runtime()
 
@@ -279,7 +281,9 @@ def _mark_word_ends(
 
 
 @inline
-def _split_banned(trie: Integers, letters: Integers, start: int, stop: int, marks: Integers) -> None:
+def _split_banned(
+    trie: Integers, letters: Integers, start: int, stop: int, marks: Integers
+) -> None:
     """A user's word of frequency 0 falls apart even when the HMM finds it."""
     for at in range(start, stop):
         if marks[at]:

@@ -88,7 +88,7 @@ def finetune_model(model: Model, gold: Prepared, recipe: Recipe, runtime: Runtim
     else:
         from weibo_weak.training.shallow import tune_shallow
 
-        tuned = tune_shallow(model, model.network, gold, recipe.finetune, runtime)
+        tuned = tune_shallow(model, model.network, gold, recipe.finetune)
     labels = gold.dev.positions(gold.classes)
     temperature = fit_temperature(tuned.dev_logits, labels)
     probabilities = softmax(tuned.dev_logits / temperature)
@@ -116,10 +116,10 @@ def _notes(model: Model, gold: Prepared) -> list[str]:
     history = model.history["finetune"]
     chosen = ", ".join(f"{name} {value:g}" for name, value in history["chosen"].items())
     notes = [", ".join(f"{n:,} {name}" for name, n in sorted(history["classes"].items())) + "."]
+    if chosen:
+        notes.append(f"Chose {chosen}.")
     if history["dev"]:
-        notes.append(
-            f"Chose {chosen} on {len(gold.dev):,} dev rows: {history['dev']['accuracy']:.1%}."
-        )
+        notes.append(f"Accuracy on {len(gold.dev):,} dev rows: {history['dev']['accuracy']:.1%}.")
     if history["refit"] and gold.dev:
         notes.append(
             f"Then refitted on train plus dev, {len(gold.train) + len(gold.dev):,} labels in all. "

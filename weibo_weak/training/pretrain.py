@@ -16,19 +16,14 @@ from weibo_weak.recipe import PathLike, PretrainSettings, Recipe, RecipeLike, lo
 from weibo_weak.store.manifest import Manifest, digest, plain
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.workspace import Workspace
-from weibo_weak.text.buffers import Strings
-from weibo_weak.text.features import EMOTICON
 from weibo_weak.text.lexicon import POLARITIES
-from weibo_weak.text.vocabulary import Vocabulary, only_emoticons
+from weibo_weak.training.emoticons import leanings, with_emoticons
 from weibo_weak.training.epochs import examples, run_epochs
 from weibo_weak.training.gold import GoldRows
 from weibo_weak.training.shards import Shards
 
 _HELD_BACK_SHARE = 0.05
 _MOST_HELD_BACK = 10_000
-# What an emoticon of the lexicon adds to the sum of a bag's weights. Divided by the root of the
-# bag's size, it decides a text of a few words and only tilts a long one.
-_EMOTICON_WEIGHT = 10.0
 
 
 def pretrain(
@@ -116,7 +111,10 @@ def pretrain_model(
     best, schedule, rows = run_epochs(
         shards, layers, settings, validation, bool(dev), held_back, checkpoint, runtime
     )
-    vocabulary, network = _polarity_network(best, vocabulary)
+    network = _polarity_network(best)
+    if isinstance(network, Shallow):
+        learnt = leanings(network, shards.read(0), shards.emoticons)
+        vocabulary, network = with_emoticons(vocabulary, network, learnt)
     logits, labels = network.logits(polar.bags), polar.targets.ids
     history: dict[str, Any] = {
         "curve": schedule.curve,
@@ -136,22 +134,11 @@ def new_layers(settings: PretrainSettings, inputs: int, emoticons: int = 0) -> L
     return Layers(sizes, settings.activation == "relu").randomise(settings.seed)
 
 
-def with_lexicon(vocabulary: Vocabulary, network: Shallow) -> tuple[Vocabulary, Shallow]:
-    """Add the lexicon's emoticons as features, each speaking for its polarity."""
-    signs = vocabulary.text.lexicon.signs()
-    names = only_emoticons(Strings.of(list(signs)))
-    vocabulary = vocabulary.extended(names, [EMOTICON])
-    skip = np.pad(network.skip, ((0, len(vocabulary) - len(network.skip)), (0, 0)))
-    weights = np.outer(list(signs.values()), [-_EMOTICON_WEIGHT / 2, _EMOTICON_WEIGHT / 2])
-    skip[vocabulary.bags(names).ids] = weights
-    return vocabulary, network.replacing(skip, network.bias)
-
-
-def _polarity_network(layers: Layers, vocabulary: Vocabulary) -> tuple[Vocabulary, Deep | Shallow]:
+def _polarity_network(layers: Layers) -> Deep | Shallow:
     tensors = layers.tensors()
     head, bias = tensors["head.weight"][:, :2], tensors["head.bias"][:2]
     if layers.layout.relu:
-        return vocabulary, Deep({**tensors, "head.weight": head, "head.bias": bias})
+        return Deep({**tensors, "head.weight": head, "head.bias": bias})
     head, bias = head - head.mean(axis=1, keepdims=True), bias - bias.mean()
     embedding = tensors[FIRST_LAYER].astype(np.float16)
     folded = {
@@ -159,7 +146,7 @@ def _polarity_network(layers: Layers, vocabulary: Vocabulary) -> tuple[Vocabular
         "skip.bias": tensors["hidden.0.bias"] @ head + bias,
     }
     kept = {name: tensor.copy() for name, tensor in tensors.items() if name != FIRST_LAYER}
-    return with_lexicon(vocabulary, Shallow({**kept, FIRST_LAYER: embedding, **folded}))
+    return Shallow({**kept, FIRST_LAYER: embedding, **folded})
 
 
 def _continued(model: Model, folder: PathLike, shards: Shards) -> Layers:

@@ -9,8 +9,9 @@ from weibo_weak.recipe import Recipe
 from weibo_weak.text.dictionary import read_user_words
 from weibo_weak.text.lexicon import POLARITIES, Lexicon
 from weibo_weak.text.vocabulary import TextSettings, Vocabulary, count_features, with_kind_names
+from weibo_weak.training.emoticons import with_emoticons
 from weibo_weak.training.gold import GoldRows
-from weibo_weak.training.pretrain import new_layers, with_lexicon
+from weibo_weak.training.pretrain import new_layers
 
 
 def untrained_model(recipe: Recipe, gold: GoldRows) -> Model:
@@ -26,4 +27,4 @@ def untrained_model(recipe: Recipe, gold: GoldRows) -> Model:
         network = Deep(new_layers(recipe.pretrain, len(vocabulary)).tensors())
         return Model(vocabulary, network, POLARITIES, recipe)
     zeros = Shallow({"skip.weight": np.zeros((len(vocabulary), 2)), "skip.bias": np.zeros(2)})
-    return Model(*with_lexicon(vocabulary, zeros), POLARITIES, recipe)
+    return Model(*with_emoticons(vocabulary, zeros), POLARITIES, recipe)

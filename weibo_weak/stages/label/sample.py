@@ -83,7 +83,7 @@ def lowest_ranks(folder: Path, ranks: Range, quota: Quota, lexicon: Lexicon) -> 
     # Which copy of a repeated text is kept depends on its content, not on the order of the files.
     content = [name for name in copies.columns if name not in (*_KEY_COLUMNS, "emoticons")]
     rows = (
-        copies.sort("rank", *content, nulls_last=True)
+        copies.sort("rank", "text", *content, nulls_last=True)
         .filter(pl.col("rank").is_first_distinct())
         .select("rank", *content)
         .join(chosen, on="rank", maintain_order="left")
