@@ -7,6 +7,7 @@ from hypothesis import settings
 
 import weibo_weak
 from weibo_weak.recipe import bundled
+from weibo_weak.store.manifest import checksum
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("quick")
@@ -52,3 +53,20 @@ def command():
         return subprocess.run(words, capture_output=True, encoding="utf-8", check=False, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def results():
+    """The checksum of every file that a run published, by folder and name."""
+
+    def read(run):
+        manifests = {
+            path.parent: json.loads(path.read_bytes()) for path in run.glob("*/manifest.json")
+        }
+        return {
+            (folder.name, file["name"]): checksum(folder / file["name"])
+            for folder, manifest in manifests.items()
+            for file in manifest["parts"] + manifest["files"]
+        }
+
+    return read

@@ -6,7 +6,7 @@ import pytest
 from weibo_weak import TrainingError
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.layers import Layers
-from weibo_weak.network.trainer import Trainer, logits
+from weibo_weak.network.trainer import FIRST_SQUARE, Trainer, logits
 
 INPUTS = 30
 
@@ -113,7 +113,7 @@ def test_adagrad_divides_each_row_by_the_root_of_its_summed_squares():
     trainer.fit(bags, targets, 0.1)
 
     weights = as_doubles(layers)
-    squares = [np.full(size, 1e-8) for size in ((INPUTS, 1), 1, 3)]
+    squares = [np.full(size, FIRST_SQUARE) for size in ((INPUTS, 1), 1, 3)]
     for row in range(15):
         one = bags.between(row, row + 1), targets.between(row, row + 1)
         gradient = dense_loss_and_gradient(weights, layers.layout, *one)[1]
