@@ -1,0 +1,1 @@
+"""Benchmarks on real corpora. Run `python -m tests.benchmarks --help`."""

@@ -1,0 +1,28 @@
+"""A file copied to Parquet without any cleaning."""
+
+import polars as pl
+
+from tests.benchmarks.corpora import DUMP_SCHEMA
+from tests.benchmarks.measure import CORES
+
+
+def polars_scan(path, out):
+    """Streams, with the schema given and the product's own compression."""
+    scan = pl.scan_csv if path.suffix == ".csv" else pl.scan_ndjson
+    sink = {"compression": "lz4", "statistics": False, "mkdir": True}
+    scan(path, schema=DUMP_SCHEMA).sink_parquet(out / "messages.parquet", **sink)
+
+
+def datatrove_scan(folder, suffix, out):
+    """A task for each core. It shares out whole files, so `folder` has a file for each."""
+    from datatrove.executor import LocalPipelineExecutor
+    from datatrove.pipeline.readers.csv import CsvReader
+    from datatrove.pipeline.readers.jsonl import JsonlReader
+    from datatrove.pipeline.writers import ParquetWriter
+    from datatrove.utils.logging import logger
+
+    logger.disable("datatrove")
+    reader = (CsvReader if suffix == ".csv" else JsonlReader)(str(folder))
+    steps = [reader, ParquetWriter(str(out / "messages"), compression="lz4", batch_size=20_000)]
+    logs = str(out / "logs")
+    LocalPipelineExecutor(steps, len(CORES), logging_dir=logs, start_method="fork").run()

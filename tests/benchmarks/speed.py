@@ -1,0 +1,16 @@
+"""The `speed` suite: each stage and interface against its strongest peer."""
+
+from tests.benchmarks import ingesting, predicting, segmenting, training, whole_runs
+
+BENCHMARKS = {
+    "segment": segmenting.segment,
+    "train": training.train,
+    "ingest": ingesting.ingest,
+    "predict": predicting.bulk,
+    "one": predicting.one,
+    "start": predicting.start,
+    "dump": whole_runs.small,
+    "large-dump": whole_runs.large,
+    "tokens": segmenting.tokens,
+}
+ON_REQUEST = {"tokens"}
