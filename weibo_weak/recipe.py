@@ -103,10 +103,10 @@ class FinetuneSettings(Settings, frozen=True):
     # For a linear hidden layer.
     freedom: Rate = 1.0
     # For ReLU layers.
-    rates: Annotated[tuple[Rate, ...], Meta(min_length=1)] = (0.01, 0.03, 0.1)
-    decays: Annotated[tuple[Penalty, ...], Meta(min_length=1)] = (1e-5, 1e-3)
+    rates: Annotated[tuple[Rate, ...], Meta(min_length=1)] = (0.015, 0.03)
+    decays: Annotated[tuple[Penalty, ...], Meta(min_length=1)] = (1e-4, 2e-3)
     pulls: Annotated[tuple[Penalty, ...], Meta(min_length=1)] = (1e-4, 3e-3)
-    epochs: Count = 20
+    epochs: Count = 30
     batch: Count = 10
     dropout: Share = 0.5
     slowdown: Annotated[float, Meta(gt=0, le=1)] = 0.8

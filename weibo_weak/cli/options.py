@@ -47,7 +47,7 @@ ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model fold
 RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
 
 
-def recipe_of(recipe: RecipeLike, changes: list[str] | None = None, **reading: Any) -> Recipe:
+def recipe_of(recipe: RecipeLike, changes: list[str] | None = None, /, **reading: Any) -> Recipe:
     """The recipe after `--set` and the options that say how files are read."""
     settings = {f"ingest.{key}": value for key, value in reading.items() if value}
     for change in changes or []:

@@ -54,8 +54,8 @@ class Shallow:
     form = "shallow"
 
     def __init__(self, tensors: Tensors) -> None:
-        self.skip = np.require(tensors["skip.weight"], np.float32, "CW")
-        self.bias = np.require(tensors["skip.bias"], np.float32, "CW")
+        self.skip = np.require(tensors["skip.weight"], np.float32, ["C", "W"])
+        self.bias = np.require(tensors["skip.bias"], np.float32, ["C", "W"])
         self.pretrained = {name: tensors[name] for name in tensors if not name.startswith("skip.")}
         self.embedding = self.pretrained.get(FIRST_LAYER, np.empty((0, 0), np.float16))
         self.shape = len(self.skip), len(self.bias)
@@ -86,7 +86,8 @@ class Shallow:
 
 def bag_scales(bags: Bags) -> NDArray[np.float32]:
     """The value that every feature of a bag has as an input of a shallow network."""
-    return 1 / np.sqrt(bags.sizes + _SIZE_ADDED, dtype=np.float32)
+    scales: NDArray[np.float32] = np.power(bags.sizes + _SIZE_ADDED, -0.5, dtype=np.float32)
+    return scales
 
 
 def project(embedding: NDArray[Any], head: NDArray[Any]) -> NDArray[np.float32]:

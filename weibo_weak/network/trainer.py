@@ -52,7 +52,7 @@ class Trainer:
             keep_inputs=max(1, round(ALL * (1 - input_dropout))),
             keep_units=max(1, round(ALL * (1 - dropout))),
             squares=np.full(rows, FIRST_SQUARE, np.float32),
-            random=np.random.SeedSequence(seed).generate_state(1, np.uint64),
+            random=np.asarray(np.random.SeedSequence(seed).generate_state(1, np.uint64), np.uint64),
         )
 
     def fit(self, bags: Bags, targets: Bags, rate: float) -> float:

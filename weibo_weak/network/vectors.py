@@ -30,7 +30,7 @@ def block_shape(width: int) -> tuple[tuple[int, ...], int]:
     return (0,) * each, blocks * each * LANES
 
 
-class _Block(types.Type):  # type: ignore[misc]
+class _Block(types.Type):
     def __init__(self, registers: int) -> None:
         self.registers = registers
         super().__init__(f"Block({registers}x{LANES})")
@@ -123,8 +123,8 @@ def dot(typing: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first, *pairs = zip(*(cgutils.unpack_tuple(builder, v) for v in values), strict=True)
         total = builder.fmul(*first)
-        for pair in pairs:
-            total = _fused(builder, *pair, total)
+        for one, other in pairs:
+            total = _fused(builder, one, other, total)
         name = f"llvm.vector.reduce.fadd.v{LANES}f32"
         return _call(builder, name, _FLOAT, _FLOAT(-0.0), total, fastmath=("reassoc",))
 

@@ -160,7 +160,8 @@ def _double_array(
     starts = np.cumsum(lengths) - lengths
     alive = np.flatnonzero(np.minimum.reduceat(letters, starts) != OUTSIDE)
     node_of_word = np.zeros(len(lengths), np.int64)
-    levels, nodes = [], 1
+    levels: list[NDArray[np.int64]] = []
+    nodes = 1
     while len(alive):
         pairs = node_of_word[alive] << SCORE_SHIFT | letters[starts[alive] + len(levels)]
         level, position = np.unique(pairs, return_inverse=True)

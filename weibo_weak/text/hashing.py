@@ -1,14 +1,12 @@
 """The 64-bit hash behind ranks and feature keys. Stored data depends on it, so it never changes."""
 
-from typing import Any
 
-import numpy as np
 
 from weibo_weak.jit import inline, unsigned
 
-START: Any = np.uint64(0xCBF29CE484222325)
-_GOLDEN: Any = np.uint64(0x9E3779B97F4A7C15)
-_SPREAD: Any = np.uint64(0xD6E8FEB86659FD93)
+START = unsigned(0xCBF29CE484222325)
+_GOLDEN = unsigned(0x9E3779B97F4A7C15)
+_SPREAD = unsigned(0xD6E8FEB86659FD93)
 
 
 @inline

@@ -35,7 +35,7 @@ def identify(texts: Strings, seed: int = 0) -> Identities:
     """The identities of plain texts, the same on every machine and in every release."""
     ranks, gists = np.empty((2, texts.rows), np.uint64)
     found = Identities(ranks, gists, np.empty(texts.rows, np.int64))
-    _identify(*texts, seed, *found)
+    _identify(*texts, seed, ranks, gists, found.lengths)
     return found
 
 

@@ -48,8 +48,7 @@ def extract(folder: Path, part: Stored, settings: LabelSettings, lexicon: Lexico
         "known": int((texts["positive"] | texts["negative"]).sum()),
         "stars": texts["stars"].max() or 0,
     }
-    reason = _reason(settings)
-    texts = texts.with_columns(reason=reason)
+    texts = texts.with_columns(reason=_reason(settings))
     dropped.update(dict(texts["reason"].drop_nulls().value_counts().iter_rows()))
     candidates = texts.filter(pl.col("reason").is_null()).select(
         "rank",
