@@ -1,11 +1,15 @@
 """The one way in which kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, event
+from numba.core import caching, cgutils, event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,15 +23,40 @@ unsigned = cast(Callable[[Any], int], numba.uint64)
 signed = cast(Callable[[Any], int], numba.int64)
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's cache of machine code, quicker to read and aware of callees in other files."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that it can compile, SciPy too. That takes longer than the
+        # rest of start-up, and a finished kernel that allocates nothing needs none of it.
+        bare = SimpleNamespace(
+            refresh=lambda: None,
+            codegen=context.codegen,
+            get_executable=context.get_executable,
+            typing_context=context.typing_context,
+        )
+        return super().load_overload(signature, bare)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return super()._index_key(signature, codegen), _last_edit()
+
+
+@cache
+def _last_edit() -> float:
+    here = Path(__file__)
+    sources = [here, *here.parent.glob("text/*.py"), *here.parent.glob("network/*.py")]
+    return max(source.stat().st_mtime for source in sources)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code for later runs.
 
     The caller supplies every array, outputs and scratch space included. Bounds are not checked.
     """
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # Numba found no folder that it may write to.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Numba found no folder that it may write to.
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:

@@ -1,5 +1,7 @@
 """The command line: parse, call, print. Heavy imports stay inside the commands."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -28,6 +30,9 @@ def main() -> None:
     """Run a command. What a user can mend ends in one line and status 1, not a traceback."""
     # Our matrix products are small, and BLAS threads would only spin beside the real work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make a million objects that live to the end, and collecting would visit them often.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -128,22 +128,19 @@ def _workers_model(folder: Path, stamp: str) -> Model:
 def _score(held: Model | tuple[Path, str], explain: bool, batch: Rows) -> pa.Table:
     model = held if isinstance(held, Model) else _workers_model(*held)
     probabilities, unknown = model.score(batch.texts)
-    added = {
-        "prediction": pa.array(model.classes).take(probabilities.argmax(axis=1)),
-        **{
-            f"p_{name}": column for name, column in zip(model.classes, probabilities.T, strict=True)
-        },
-        "no_known_feature": unknown,
-    }
+    added = pl.DataFrame(probabilities, [f"p_{name}" for name in model.classes], orient="row")
+    added.insert_column(
+        0, pl.Series("prediction", model.classes).gather(probabilities.argmax(axis=1))
+    )
+    added.hstack([pl.Series("no_known_feature", unknown)], in_place=True)
     if explain:
         pair = pl.format("{} {}", *map(pl.element().struct.field, ("word", "weight")))
-        added["explanation"] = (
-            explain_texts(model, batch.texts).list.eval(pair).list.join("; ").to_arrow()
-        )
+        words = explain_texts(model, batch.texts).list.eval(pair).list.join("; ")
+        added.hstack([words.alias("explanation")], in_place=True)
     # An input's column keeps its values under another name, e.g. an earlier model's prediction.
     names = batch.table.column_names
     for position, name in enumerate(names):
-        while name in added or name in names[:position] + names[position + 1 :]:
+        while name in added.columns or name in names[:position] + names[position + 1 :]:
             name = f"input_{name}"
         names[position] = name
-    return pa.table([*batch.table.columns, *added.values()], [*names, *added])
+    return pa.table([*batch.table.columns, *added.to_arrow().columns], [*names, *added.columns])
