@@ -25,8 +25,7 @@ def _board(bench):
 
 def _ours(bench, method, scores):
     remark = f"calibration error {mean(each.calibration_error for each in scores):.3f}"
-    means = _board(bench).row(method, [each.accuracy for each in scores], remark)
-    return bench.once(method, lambda: means)
+    bench.results[method] = _board(bench).row(method, [each.accuracy for each in scores], remark)
 
 
 def snownlp(bench):
@@ -78,7 +77,7 @@ def bert(bench):
     numbers = ", ".join(sorted({split.train.parent.name for split in splits}))
     remark = f"gold only, splits {numbers}; {duration(mean(times))} of CPU to fine-tune"
     board.row("bert-base-chinese", found, remark, splits)
-    bench.once("BERT's CPU seconds", lambda: mean(times))
+    bench.results["BERT's CPU seconds"] = mean(times)
 
 
 def paper(bench):
@@ -123,11 +122,11 @@ def emotions(bench):
 def requirements(bench):
     """The floors of the rows measured before, and what one run of the default recipe costs."""
     for method, floors in {"Default": FLOORS, "`paper`, pretrain-finetune": PAPER_FLOORS}.items():
-        for name, value in bench.once(method, dict).items():
+        for name, value in bench.results.get(method, {}).items():
             if name in floors:
                 check(f"{method}, {name}", value, "%", least=floors[name])
-    if posted := bench.once("Default, on `as_posted`", dict):
-        gain = posted["mean"] - bench.once("Default", dict)["mean"]
+    if posted := bench.results.get("Default, on `as_posted`"):
+        gain = posted["mean"] - bench.results["Default"]["mean"]
         check("`as_posted` less `text`, mean", gain, " points", least=0)
 
     bench.finished("default")
@@ -143,7 +142,7 @@ def requirements(bench):
     }
     for (work, _), time in spent.items():
         table.row(work, duration(time))
-    if theirs := bench.once("BERT's CPU seconds", float):
+    if theirs := bench.results.get("BERT's CPU seconds"):
         for (work, lead), time in spent.items():
             check(f"BERT's fine-tuning over: {work}", theirs / time, "x", least=lead)
 

@@ -20,7 +20,7 @@ class Bench:
         self.quick = options.quick
         self.repeats = options.repeats or (1 if self.quick else 3)
         self.split = corpora.splits()[0]
-        self._made = {}
+        self.results, self._made = {}, {}
 
     def size(self, full, quick):
         return quick if self.quick else full

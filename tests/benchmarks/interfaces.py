@@ -1,10 +1,11 @@
 """Each command, and the Python API with each kind of column."""
 
 from functools import partial
+from time import perf_counter
 
 import weibo_weak
 from tests.benchmarks.containers import write
-from tests.benchmarks.measure import python, race, seconds
+from tests.benchmarks.measure import python, race
 from tests.benchmarks.predicting import MESSAGE
 from tests.benchmarks.product import command
 from tests.benchmarks.tables import Table, check, count, duration
@@ -80,8 +81,9 @@ def first_run(bench):
         with bench.scratch() as folder:
             caches = {name: str(folder / name) for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
             for state in ("empty", "warm"):
-                words, logs = [model] if verb == "predict" else ["--out", folder / state], []
-                work = partial(command, verb, *words, stdin=MESSAGE, environment=caches)
-                time = seconds(lambda: logs.append(work()))  # noqa: B023
-                remark = "announces compiling" if "Compiling" in logs[0] else "no word of compiling"
+                words = [model] if verb == "predict" else ["--out", folder / state]
+                start = perf_counter()
+                log = command(verb, *words, stdin=MESSAGE, environment=caches)
+                time = perf_counter() - start
+                remark = "announces compiling" if "Compiling" in log else "no word of compiling"
                 _TABLE.row(f"`{verb}`, {state} caches", duration(time), remark)

@@ -23,14 +23,14 @@ _TABLE = Table(
 )
 
 
-def _time(name, path, rows, repeats, warm=True):
+def _time(name, path, rows, repeats):
     out = path.with_name("out")
 
     def work():
         if (read := weibo_weak.ingest(path, out).rows_out) < 0.99 * rows:
             raise RuntimeError(f"{name}: only {read:,} of {rows:,} messages were read.")
 
-    time, size = race({name: work}, repeats, outputs=[out], warm=warm)[name], size_on_disk(path)
+    time, size = race({name: work}, repeats, outputs=[out])[name], size_on_disk(path)
     speeds = count(rows / time), f"{size / 1e6 / time:.1f}"
     _TABLE.row(name, count(rows), f"{size / 1e6:.1f}", duration(time), *speeds)
     return time
@@ -52,7 +52,7 @@ def readers(bench):
 
 
 def tiny_files(bench):
-    messages = _messages(bench, 25_000)
+    messages = _messages(bench, 15_000)
     for suffix in ("json", "jsonl", "csv"):
         with bench.scratch() as folder:
             for number, few in enumerate(messages.iter_slices(5)):
@@ -85,14 +85,17 @@ def bad_rows(bench):
         "jsonl": [b'{"id":"0","text":"cut\n', b'{"text":"\xff"}\n', b'{"text":"\\ud83d"}\n'],
         "csv": [b"0,ragged,2012-01-01,a,b\n", b"0,\xff,2012-01-01\n", b'0,"unclosed,2012-01-01\n'],
     }
+    ratios = {}
     for suffix, bad in damage.items():
         times = []
         for name, lines in {"clean": [b""], f"one bad row in {_CLEAN_RUN:,}": bad}.items():
             with bench.scratch() as folder:
                 path = folder / f"posts.{suffix}"
                 rows = _write_large(bench.splicer, path, bench.size(10**9, 5 * 10**6), lines)
-                times.append(_time(f"{suffix}, {name}", path, rows, bench.repeats, bench.quick))
-        check(f"Time of damaged over clean {suffix}", times[1] / times[0], "x", most=2)
+                times.append(_time(f"{suffix}, {name}", path, rows, bench.options.repeats or 1))
+        ratios[suffix] = times[1] / times[0]
+    for suffix, ratio in ratios.items():
+        check(f"Time of damaged over clean {suffix}", ratio, "x", most=2)
 
 
 def _write_large(splicer, path, size, inserted):

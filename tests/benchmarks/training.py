@@ -20,11 +20,15 @@ def train(bench, environment=None, remark=""):
     for most_rows, (peer_batch, cores, lead) in product(
         (small, large), ((10, 1, "train"), (batch, threads, "train at best"))
     ):
-        arguments = shards, most_rows, [(peer_batch, cores)], bench.repeats
+        with_autograd = (most_rows, peer_batch) == (small, 10)
+        arguments = shards, most_rows, [(peer_batch, cores)], bench.repeats, with_autograd
         rows, times = isolated(_race, *arguments, cores=cores, environment=environment)
         work = f"Training the paper's network, batch 10, one thread{remark}"
         peer = f"PyTorch, batch {peer_batch}, threads {cores}"
         compare(work, f"{count(rows)} rows", times["ours"], peer, times[peer_batch, cores], lead)
+        if with_autograd:
+            peer = "PyTorch, batch 10, as usually written (autograd)"
+            compare(work, f"{count(rows)} rows", times["ours"], peer, times["autograd"])
 
 
 def fastest_pytorch(bench):
@@ -40,10 +44,10 @@ def fastest_pytorch(bench):
     return bench.once("fastest PyTorch", search)
 
 
-def _race(folder, most_rows, forms, repeats):
+def _race(folder, most_rows, forms, repeats, with_autograd=False):
     import torch
 
-    from tests.benchmarks.peers import pytorch
+    from tests.benchmarks.peers import pytorch, pytorch_autograd
     from weibo_weak.network.bags import Bags
     from weibo_weak.network.trainer import Trainer
     from weibo_weak.training.pretrain import new_layers
@@ -66,4 +70,7 @@ def _race(folder, most_rows, forms, repeats):
         pytorch.Network(layers.sizes, start, DECAY, PULL).fit(matrix, labels, batch, settings.rate)
 
     works = {"ours": ours, **{form: partial(theirs, *form) for form in forms}}
+    if with_autograd:
+        arguments = layers.sizes, matrix, labels, settings.rate, DECAY, PULL
+        works["autograd"] = partial(pytorch_autograd.fit, *arguments)
     return bags.rows, race(works, repeats)

@@ -1,6 +1,8 @@
 """A file copied to Parquet without any cleaning."""
 
 import polars as pl
+import pyarrow as pa
+from tqdm import tqdm
 
 from tests.benchmarks.corpora import DUMP_SCHEMA
 from tests.benchmarks.measure import CORES
@@ -22,7 +24,10 @@ def datatrove_scan(folder, suffix, out):
     from datatrove.utils.logging import logger
 
     logger.disable("datatrove")
+    tqdm.get_lock()  # Or each worker makes a semaphore, and leaks it.
     reader = (CsvReader if suffix == ".csv" else JsonlReader)(str(folder))
-    steps = [reader, ParquetWriter(str(out / "messages"), compression="lz4", batch_size=20_000)]
+    metadata = pa.struct({"created_at": pa.string(), "file_path": pa.string()})
+    schema = pa.schema({"text": pa.string(), "id": pa.string(), "metadata": metadata})
+    writer = ParquetWriter(str(out / "messages"), compression="lz4", schema=schema)
     logs = str(out / "logs")
-    LocalPipelineExecutor(steps, len(CORES), logging_dir=logs, start_method="fork").run()
+    LocalPipelineExecutor([reader, writer], len(CORES), logging_dir=logs, start_method="fork").run()
