@@ -65,7 +65,9 @@ def main():
     reviews = list(dict(review(chance) for _ in range(600)).items())
     for name, start, stop in [("train", 0, 200), ("dev", 200, 300), ("test", 300, 500)]:
         with (here / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows([("text", "label"), *reviews[start:stop]])
+            csv.writer(file, lineterminator="\n").writerows(
+                [("text", "label"), *reviews[start:stop]]
+            )
 
 
 if __name__ == "__main__":
