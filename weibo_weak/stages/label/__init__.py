@@ -38,6 +38,8 @@ from weibo_weak.text.plain import from_raw
 from weibo_weak.text.vocabulary import TextSettings
 
 _MOST_STARS = 5
+# Not in the manifest, since other excluded texts need not make later stages out of date.
+EXCLUDED_FILE = "excluded.bin"
 
 
 def label(
@@ -45,17 +47,21 @@ def label(
     out: PathLike,
     *,
     exclude: PathLike | Iterable[PathLike] = (),
+    gists: Hashes | None = None,
     recipe: RecipeLike = None,
     runtime: Runtime | None = None,
 ) -> Manifest:
     """Label messages by their emoticons or stars, and sample equal classes.
 
-    No text of the files in `exclude`, nor any part of one's chain, reaches the sample.
+    No text of the files in `exclude`, nor any part of one's chain, reaches the sample. Nor
+    does one with any of `gists`, the hashes that an earlier call left in `excluded.bin`.
     """
     loaded = load_recipe(recipe)
     settings, lexicon = loaded.label, Lexicon.load(loaded.label.lexicon)
     source, parts = open_folder(messages, "messages")
     excluded = _gists(exclude, loaded.ingest)
+    if gists is not None:
+        excluded = np.union1d(excluded, gists)
     inputs = {
         "messages": source.fingerprint(),
         "lexicon": digest(lexicon),
@@ -105,6 +111,7 @@ def label(
         per_class = sum(quota.positive for quota in quotas)
         quoted = sum(receipt.data["quoted"] for receipt in extracted)
         classes = {NEGATIVE: per_class, POSITIVE: per_class, "unlabelled": kept - 2 * per_class}
+        (space.folder / EXCLUDED_FILE).write_bytes(excluded.tobytes())
         return space.publish(
             [file for receipt in shuffled for file in receipt.files],
             dropped={**dropped, "beyond the sample": sum(available) - kept},
