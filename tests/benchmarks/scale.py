@@ -74,7 +74,7 @@ def default_recipe(bench):
 
 
 def paper_size(bench):
-    """Needs about 50 GB of disk."""
+    """Needs about 45 GB of disk."""
     rows, splicer = bench.size(200_000_000, 400_000), bench.splicer
     per_class = bench.size(weibo_weak.load_recipe("paper").label.per_class, 5000)
     with bench.scratch() as folder:
