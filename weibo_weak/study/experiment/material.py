@@ -1,0 +1,130 @@
+"""What the cells learn from: the paper's shards, and the default recipe's pretrained model."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from weibo_weak.errors import RecipeError, StoreError
+from weibo_weak.recipe import LabelSettings, Recipe, load_recipe
+from weibo_weak.stages.encode import encode
+from weibo_weak.stages.label import EXCLUDED_FILE, label
+from weibo_weak.stages.segment import segment
+from weibo_weak.stages.vocab import vocab
+from weibo_weak.store.export import export_file
+from weibo_weak.store.manifest import Manifest, digest, plain
+from weibo_weak.store.runtime import Runtime
+from weibo_weak.store.workspace import OutOfDate
+from weibo_weak.study.experiment.splits import Splits
+from weibo_weak.study.runs import finished_stages, write_file
+from weibo_weak.text.identity import Hashes
+from weibo_weak.text.lexicon import Lexicon
+from weibo_weak.text.vocabulary import TextSettings
+from weibo_weak.training.pretrain import pretrain
+
+# These two are what sets the recipes apart, so a run's choice of them binds only the default.
+_NOT_FOR_THE_PAPER = ("label.chains", "label.unlabelled")
+
+
+class Material(NamedTuple):
+    """All that a cell needs. It holds paths and gold rows only, so it can go to a cluster."""
+
+    splits: Splits
+    paper: Recipe
+    shards: Path
+    default: Recipe
+    pretrained: Path
+
+
+class Builder:
+    """Makes each stage under `home`, unless the run has the same one already."""
+
+    def __init__(self, run: Path, home: Path, unwanted: Sequence[Path], runtime: Runtime) -> None:
+        self._run, self._home, self._unwanted, self._runtime = run, home, unwanted, runtime
+        self._stages = finished_stages(run)
+        self.messages = Manifest.read(run / "messages", "messages").fingerprint()
+        self._excluded = self._excluded_by_the_run()
+
+    def build(self, paper: Recipe, splits: Splits) -> Material:
+        """Neither recipe's distant rows have a gold text, or one that the run excluded."""
+        for name, rows in {"train": splits.train, "dev": splits.dev, "test": splits.test}.items():
+            with export_file(self._home / "splits" / f"{name}.parquet") as write:
+                write(pa.table({"text": rows.texts, "label": rows.labels}))
+        changes = self._changes_of_the_run()
+        asked = _differences(plain(paper.label), load_recipe("paper").label)
+        shared = {key: value for key, value in changes.items() if key not in _NOT_FOR_THE_PAPER}
+        fixed = {"finetune.refit": False}
+        default = load_recipe(Recipe(ingest=paper.ingest), changes | asked | fixed)
+        paper = load_recipe(paper, shared | asked | fixed | {"label.unlabelled": 0})
+        shards = self._shards("paper", paper)
+        train = partial(pretrain, self._shards("default", default), recipe=default)
+        return Material(splits, paper, shards, default, self._stage("default", "pretrained", train))
+
+    def _shards(self, side: str, recipe: Recipe) -> Path:
+        stage = partial(self._stage, side)
+        kept_out: dict[str, Any] = {"exclude": self._unwanted, "gists": self._excluded}
+        distant = stage(
+            "distant", partial(label, self._run / "messages", recipe=recipe, **kept_out)
+        )
+        tokens = stage("tokens", partial(segment, distant, recipe=recipe))
+        train = self._home / "splits" / "train.parquet" if recipe.vocab.count_gold else None
+        counted = stage(
+            "vocab", partial(vocab, tokens, gold=train, recipe=Recipe(vocab=recipe.vocab))
+        )
+        return stage("shards", partial(encode, tokens, counted))
+
+    def _stage(self, side: str, name: str, step: Callable[..., Manifest]) -> Path:
+        with suppress(OutOfDate, StoreError):
+            step(self._run / name, runtime=replace(self._runtime, dry_run=True))
+            return self._run / name
+        step(self._home / side / name, runtime=self._runtime)
+        return self._home / side / name
+
+    def _excluded_by_the_run(self) -> Hashes:
+        if "distant" not in self._stages:
+            return np.empty(0, np.uint64)
+        path = self._run / "distant" / EXCLUDED_FILE
+        content = path.read_bytes() if path.is_file() else b""
+        if digest(content) != self._stages["distant"].inputs["excluded texts"]:
+            raise StoreError(
+                f"{path} is missing or damaged, so the texts that the run excluded are unknown. "
+                f"Remove {path.parent} and repeat the run."
+            )
+        return np.frombuffer(content, np.uint64)
+
+    def _changes_of_the_run(self) -> dict[str, Any]:
+        """How the run's labelling and dictionaries differ from the recipe that is nearest."""
+        changes: dict[str, Any] = {}
+        if distant := self._stages.get("distant"):
+            recipes = (load_recipe(name).label for name in (None, "paper"))
+            changes = min((_differences(distant.settings, each) for each in recipes), key=len)
+            lexicon = TextSettings.of(distant).lexicon
+            if not _loads_as(distant.settings["lexicon"], lexicon):
+                changes["label.lexicon"] = self._copy("lexicon.toml", lexicon.to_toml())
+        if "tokens" in self._stages and (
+            words := TextSettings.of(self._stages["tokens"]).user_words
+        ):
+            changes["segment.dictionaries"] = self._copy("dictionary.txt", words)
+        return changes
+
+    def _copy(self, name: str, text: str) -> str:
+        write_file(self._home / name, text.encode())
+        return str(self._home / name)
+
+
+def _differences(settings: dict[str, Any], base: LabelSettings) -> dict[str, Any]:
+    usual = msgspec.to_builtins(base)
+    return {f"label.{key}": value for key, value in settings.items() if usual.get(key) != value}
+
+
+def _loads_as(name: str, lexicon: Lexicon) -> bool:
+    try:
+        return Lexicon.load(name) == lexicon
+    except RecipeError:
+        return False

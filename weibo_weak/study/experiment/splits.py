@@ -1,0 +1,95 @@
+"""Training, dev and test rows that share no text, and that have no emoticons to give them away."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from weibo_weak.errors import InputError
+from weibo_weak.readers.gold import read_gold_files, read_texts
+from weibo_weak.recipe import PathLike, Recipe
+from weibo_weak.text.identity import gold_identities
+from weibo_weak.text.lexicon import POLARITIES
+from weibo_weak.text.plain import from_raw
+from weibo_weak.training.gold import GoldRows
+
+# The paper's split.
+_SIZES = {"train": 800, "dev": 400, "test": 500}
+_FEWEST_OF_A_CLASS = 2
+
+
+class Splits(NamedTuple):
+    """The three sets of gold rows, and what it took to get them."""
+
+    train: GoldRows
+    dev: GoldRows
+    test: GoldRows
+    dropped: dict[str, int]
+    notes: list[str]
+
+    def some_train(self, rows: int, seed: int) -> GoldRows:
+        """`rows` training rows with the classes in proportion. Fewer rows nest in more."""
+        random, places = np.random.default_rng(seed), np.empty(len(self.train))
+        for label in POLARITIES:
+            own = self.train.labels == label
+            places[own] = random.permutation(own.sum()) / own.sum()
+        return self.train.take(np.sort(np.argsort(places, kind="stable")[:rows]))
+
+
+def read_splits(
+    gold: PathLike,
+    dev: PathLike | None,
+    test: PathLike | None,
+    exclude: Sequence[Path],
+    recipe: Recipe,
+) -> Splits:
+    """Read the files that are given, and take the other sets from `gold`."""
+    paths = {name: path for name, path in zip(_SIZES, (gold, dev, test), strict=True) if path}
+    files = read_gold_files(list(paths.values()), recipe.ingest)
+    dropped = sum((Counter(file.dropped) for file in files), Counter[str]())
+    notes = [note for file in files for note in file.notes]
+    if any(from_raw(file.texts).emoticons.items.rows for file in files):
+        notes.append("Emoticons were removed from the gold, so that every method sees the same.")
+    rows = {
+        name: GoldRows(_plain(file.texts), GoldRows.of(file).labels)
+        for name, file in zip(paths, files, strict=True)
+    }
+
+    def keep(name: str, wanted: Any, reason: str) -> None:
+        dropped[reason] += int((~wanted).sum())
+        rows[name] = rows[name].take(wanted)
+
+    excluded = [gold_identities(_plain(read_texts(path, recipe.ingest))) for path in exclude]
+    for name in paths:
+        keep(name, np.isin(rows[name].labels, POLARITIES), "neither positive nor negative")
+        for identities in excluded if name != "test" else []:
+            keep(name, ~np.isin(rows[name].identities, identities), "in an excluded file")
+    for name, other in [("train", "test"), ("dev", "test"), ("dev", "train")]:
+        if name in rows and other in rows:
+            apart = ~np.isin(rows[name].identities, rows[other].identities)
+            keep(name, apart, f"{name} text that overlaps {other}")
+    for name in [name for name in ("test", "dev") if name not in rows]:
+        share = _SIZES[name] / sum(_SIZES[n] for n in _SIZES if n == "train" or n not in rows)
+        rows["train"], rows[name] = rows["train"].split(share, recipe.finetune.seed)
+        notes.append(f"Set {len(rows[name]):,} gold rows aside as {name}.")
+    for name in _SIZES:
+        _check(rows[name], name, paths.get(name, gold), +dropped)
+    return Splits(rows["train"], rows["dev"], rows["test"], dict(+dropped), notes)
+
+
+def _plain(texts: pa.Array) -> pa.Array:
+    return from_raw(texts).texts.to_arrow()
+
+
+def _check(rows: GoldRows, name: str, path: PathLike, dropped: Counter[str]) -> None:
+    counts = {label: int((rows.labels == label).sum()) for label in POLARITIES}
+    if min(counts.values()) < _FEWEST_OF_A_CLASS:
+        found = " and ".join(f"{count:,} {label}" for label, count in counts.items())
+        reasons = "".join(f" (dropped {n:,}: {reason})" for reason, n in dropped.items())
+        raise InputError(
+            f"{path}: {found} rows are left for {name}{reasons}. The experiment needs both "
+            "polarities in each set. Add rows, or name the positive label with --positive."
+        )
