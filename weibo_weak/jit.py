@@ -65,6 +65,23 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+def splat(builder: Any, value: Any, vector: Any) -> Any:
+    """LLVM code for a `vector` that has `value` in every lane."""
+    first = builder.insert_element(vector(ir.Undefined), value, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, vector.count)(None))
+
+
+def _lowest_bit(typing_context: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return numba.int64(numba.uint64), generate
+
+
+# lowest_bit(bits) is the position of the lowest set bit; there must be one.
+lowest_bit = cast(Callable[[int], int], intrinsic(_lowest_bit))
+
+
 def _prefetch(typing_context: Any, array: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data

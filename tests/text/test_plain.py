@@ -11,6 +11,12 @@ from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.plain import from_raw
 
 
+PIECES = [
+    *"好 ， 。 a [泪] @甲: ＠ //@ ／／＠ http://a.b HtTp://c wwW.a t.Cn/x <br> &lt; ...全文 展开c [组图共2张]".split(),
+    *" \n\u3000\u200b\ufeff\xa0\x7f\u2028\ue627",
+]
+
+
 def plain(text, apart=False):
     found = from_raw([text], apart=apart)
     return found.texts.to_list(), found.emoticons.to_arrow().to_pylist()
@@ -26,7 +32,11 @@ def plain(text, apart=False):
         ("#示例[超话]# 照片[10张][视频]", "#示例 # 照片", []),
         ("[[哈哈]哈哈]", "[ 哈哈]", ["哈哈"]),
         ("[这是一句，不是表情] []", "[这是一句，不是表情] []", []),
-        ("@这个名字没有空格所以一直连到了句子的最后面", "这个名字没有空格所以一直连到了句子的最后面", []),
+        (
+            "@这个名字没有空格所以一直连到了句子的最后面",
+            "这个名字没有空格所以一直连到了句子的最后面",
+            [],
+        ),
         ("同意//@甲 :太好了[赞]//@乙：一般", "同意 太好了 一般", ["赞"]),
     ],
 )
@@ -38,7 +48,9 @@ def test_each_quoted_part_keeps_its_own_emoticons():
     assert plain("//@甲:好[赞]//@乙:差[怒]", apart=True) == (["", "好", "差"], [[], ["赞"], ["怒"]])
 
 
-@given(st.lists(st.sampled_from([*"[]@/: 哈a", "[泪]", "//@", "http://", "回复", "😄"])).map("".join))
+@given(
+    st.lists(st.sampled_from([*"[]@/: 哈a", "[泪]", "//@", "http://", "回复", "😄"])).map("".join)
+)
 def test_no_emoticon_survives_and_spaces_are_single(raw):
     for text in plain(raw)[0] + plain(raw, apart=True)[0]:
         assert not re.search(r"\[(\w){1,12}\]|  |^ | $", text)
@@ -78,3 +90,10 @@ def test_bad_lexicon_names_the_cause(tmp_path, content, cause):
     (tmp_path / "bad.toml").write_text(content, encoding="utf-8")
     with pytest.raises(RecipeError, match=cause):
         Lexicon.load(tmp_path / "bad.toml")
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=60).map("".join), max_size=5))
+def test_text_gives_the_same_result_wherever_it_lies_in_a_column(texts):
+    # The end of a buffer is scanned byte by byte, and the rest 64 bytes at a time.
+    together = from_raw([*texts, "末" * 30]).texts.to_list()[:-1]
+    assert together == [plain(text)[0][0] for text in texts]

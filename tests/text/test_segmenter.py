@@ -52,7 +52,9 @@ def test_sliced_chunked_and_null_columns_are_read_rightly(column):
 
 def test_user_dictionary_acts_as_in_jieba(tmp_path, monkeypatch):
     path = tmp_path / "words.txt"
-    path.write_text("\ufeff蓝瘦香菇\r\n给力 90000 a\n杭研 0\n今天天气 0\nmate60\n", encoding="utf-8")
+    path.write_text(
+        "\ufeff蓝瘦香菇\r\n给力 90000 a\n杭研 0\n今天天气 0\nmate60\n", encoding="utf-8"
+    )
     texts = ["今天天气蓝瘦香菇", "他来到了网易杭研大厦", "买了mate60pro太给力了"]
     found = Segmenter([path]).cut(texts).to_pylist()
     assert not jieba.finalseg.Force_Split_Words

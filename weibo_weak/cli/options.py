@@ -74,6 +74,8 @@ def start(threads: int | None = None, scheduler: str | None = None) -> Runtime:
         os.environ["POLARS_MAX_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(threads)
     from weibo_weak.jit import on_first_compile
 
-    message = "Compiling kernels for this CPU. That takes seconds, and happens only once."
+    message = (
+        "Compiling kernels for this CPU. That takes up to half a minute, and happens only once."
+    )
     on_first_compile(lambda: typer.echo(message, err=True))
     return Runtime(threads or available_cores(), scheduler, progress=True)

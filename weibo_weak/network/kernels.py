@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from weibo_weak.jit import inline, kernel, unsigned
+from weibo_weak.jit import inline, kernel, lowest_bit, unsigned
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.layers import Floats, Layout, aligned_zeros
 from weibo_weak.network.vectors import (
     LANES,
     dot,
     load,
-    lowest_bit,
     multiply_add,
     rectify,
     store,

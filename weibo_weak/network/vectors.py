@@ -12,6 +12,8 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
+from weibo_weak.jit import splat
+
 _FEATURES = numba.config.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
@@ -55,11 +57,6 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector:
 def _registers(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: int) -> list[Any]:
     starts = [builder.add(at, at.type(LANES * register)) for register in range(count)]
     return [_address(context, builder, kind, array, start, _REGISTER) for start in starts]
-
-
-def _splat(builder: Any, value: Any, vector: Any) -> Any:
-    first = builder.insert_element(vector(ir.Undefined), value, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, vector.count)(None))
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
@@ -109,7 +106,7 @@ def multiply_add(typing: Any, factor: Any, block: Any, addend: Any) -> Any:
     """`factor * block + addend`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        spread = _splat(builder, values[0], _REGISTER)
+        spread = splat(builder, values[0], _REGISTER)
         pairs = zip(*(cgutils.unpack_tuple(builder, value) for value in values[1:]), strict=True)
         return cgutils.pack_array(builder, [_fused(builder, spread, *pair) for pair in pairs])
 
@@ -139,20 +136,10 @@ def rectify(typing: Any, array: Any, at: Any, floor: Any, kept: Any, gain: Any) 
         place = _address(context, builder, array, values[0], values[1], _WORD)
         units = builder.load(place, align=4)
         # An unordered comparison lets NaN through, so that divergence shows in the loss.
-        positive = builder.fcmp_unordered(">", units, _splat(builder, values[2], _WORD))
+        positive = builder.fcmp_unordered(">", units, splat(builder, values[2], _WORD))
         live = builder.and_(positive, builder.bitcast(values[3], positive.type))
-        scaled = builder.fmul(units, _splat(builder, values[4], _WORD))
+        scaled = builder.fmul(units, splat(builder, values[4], _WORD))
         builder.store(builder.select(live, scaled, _WORD(None)), place, align=4)
         return builder.bitcast(live, values[3].type)
 
     return types.uint64(array, types.int64, types.float32, types.uint64, types.float32), generate
-
-
-@_operation
-def lowest_bit(typing: Any, bits: Any) -> Any:
-    """The position of the lowest set bit."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
-
-    return types.int64(types.uint64), generate

@@ -23,8 +23,16 @@ def read_part(stored: Stored, columns: Sequence[str] | None = None) -> pa.Table:
 
 
 def write_part(table: pa.Table, path: Path, repetitive: Sequence[str] = ()) -> int:
-    """Write `table` and return its rows. `repetitive` leaf columns are dictionary-encoded."""
+    """Write `table` and return its rows. `repetitive` leaf columns are dictionary-encoded.
+
+    Nothing is compressed: LZ4 saves a fifth of Chinese text, and doubles the time to write it.
+    """
     pq.write_table(
-        table, path, compression="lz4", use_dictionary=list(repetitive), write_statistics=False
+        table,
+        path,
+        compression="none",
+        use_dictionary=list(repetitive),
+        write_statistics=False,
+        write_batch_size=1 << 14,
     )
     return int(table.num_rows)

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, unsigned
 from weibo_weak.text.buffers import Bytes, Offsets, Strings, character_at, frozen
+from weibo_weak.text.scanning import copy, openings, skip
 
 _KEEP, _BLANK, _DROP, _JOINER, _MENTION = range(5)
 _SPACE, _SLASH, _AT, _COLON, _HASH = b" /@:#"
@@ -13,19 +14,18 @@ _WHITE = "\t\n\v\f\r\x1c\x1d\x1e\x1f \x85\xa0\u1680\u2028\u2029\u202f\u205f\u300
 _INVISIBLE = "\x7f\xad\u200b\u200c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ue627\ufeff"
 
 
-def _tables() -> tuple[Bytes, Bytes]:
-    """What to do with each character below U+10000, and the bytes that start any but `_KEEP`."""
+def _kinds() -> Bytes:
+    """What to do with each character below U+10000."""
     kinds = np.full(0x10000, _KEEP, np.uint8)
     kinds[:0x20] = kinds[list(map(ord, _INVISIBLE))] = _DROP
     kinds[0x2000:0x200B] = kinds[list(map(ord, _WHITE))] = _BLANK
     kinds[0x200D] = _JOINER
     kinds[list(map(ord, "@＠"))] = _MENTION
-    leads = np.zeros(256, np.uint8)
-    leads[[chr(code).encode()[0] for code in np.flatnonzero(kinds).tolist()]] = 1
-    return frozen(kinds), frozen(leads)
+    return frozen(kinds)
 
 
-_TABLES = _tables()
+_KINDS = _kinds()
+_NOT_KEPT = openings(map(chr, np.flatnonzero(_KINDS).tolist()))
 
 
 def split_chains(
@@ -35,7 +35,7 @@ def split_chains(
     size = len(texts.data) + len(replacements.data)
     own, chains = np.empty(size, np.uint8), np.empty(size, np.uint8)
     own_ends, chain_ends = np.zeros(texts.rows + 1, np.int64), np.zeros(texts.rows + 1, np.int64)
-    _split(*texts, replaced, *replacements, *_TABLES, own, own_ends, chains, chain_ends)
+    _split(*texts, replaced, *replacements, _KINDS, own, own_ends, chains, chain_ends)
     return Strings.wrap(own, own_ends), Strings.wrap(chains, chain_ends)
 
 
@@ -52,24 +52,15 @@ def _before_slash(out: Bytes, first: int, end: int) -> int:
 
 
 @inline
-def _tidy(
-    data: Bytes, at: int, stop: int, kinds: Bytes, leads: Bytes, out: Bytes, first: int
-) -> tuple[int, int]:
+def _tidy(data: Bytes, at: int, stop: int, kinds: Bytes, out: Bytes, first: int) -> tuple[int, int]:
     """Write a message from `out[first]` on. Return where its chain starts and where it ends."""
     end, chain = first, -1
     while at < stop:
-        byte = data[unsigned(at)]
-        if 0xE4 <= byte <= 0xE9:  # A Chinese character.
-            for step in range(3):
-                out[unsigned(end + step)] = data[unsigned(at + step)]
-            at += 3
-            end += 3
-            continue
-        if not leads[byte]:
-            out[unsigned(end)] = byte
-            at += 1
-            end += 1
-            continue
+        kept = skip(data, at, stop, _NOT_KEPT) - at
+        copy(out, end, data, at, kept)
+        at, end = at + kept, end + kept
+        if at == stop:
+            break
         code, length = character_at(data, at)
         kind = int(kinds[code])
         if kind == _JOINER:  # Only between emoji, which start with 0xF0 or 0xE2, does it show.
@@ -104,7 +95,6 @@ def _split(
     other_data: Bytes,
     other_offsets: Offsets,
     kinds: Bytes,
-    leads: Bytes,
     own: Bytes,
     own_ends: Offsets,
     chains: Bytes,
@@ -120,8 +110,7 @@ def _split(
         if stop - start > 1 and source[start] == _COLON:
             start += source[start + 1] >= 0xE3 or source[start + 1] == _HASH
         first = own_ends[row]
-        chain, end = _tidy(source, start, stop, kinds, leads, own, first)
-        for step in range(end - chain):
-            chains[unsigned(chain_ends[row] + step)] = own[unsigned(chain + step)]
+        chain, end = _tidy(source, start, stop, kinds, own, first)
+        copy(chains, chain_ends[row], own, chain, end - chain)
         chain_ends[row + 1] = chain_ends[row] + end - chain
         own_ends[row + 1] = chain - (chain > first and own[chain - 1] == _SPACE)

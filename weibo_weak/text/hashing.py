@@ -1,7 +1,5 @@
 """The 64-bit hash behind ranks and feature keys. Stored data depends on it, so it never changes."""
 
-
-
 from weibo_weak.jit import inline, unsigned
 
 START = unsigned(0xCBF29CE484222325)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from weibo_weak.jit import inline, kernel, unsigned
 from weibo_weak.text.buffers import Bytes, Offsets, Strings, frozen
 from weibo_weak.text.chains import split_chains
+from weibo_weak.text.scanning import openings, skip
 
 Flags = NDArray[np.bool_]
 
@@ -23,7 +24,7 @@ _SIGNS = (
 _SIGN_TEXTS = Strings.of(sign.replace("|", "") for sign in _SIGNS)
 _SIGN_ANCHORS = frozen(np.array([sign.encode().index(b"|") for sign in _SIGNS], np.int64))
 _SIGN_BYTES = frozen(_SIGN_TEXTS.data[_SIGN_TEXTS.offsets[:-1] + _SIGN_ANCHORS])
-_IS_SIGN_BYTE = frozen(np.bincount(_SIGN_BYTES, minlength=256) > 0)
+_SIGN_OPENINGS = openings(sign.partition("|")[2] for sign in _SIGNS)
 
 _PLACEHOLDERS = Strings.of(
     opening.replace("，", comma)
@@ -42,6 +43,7 @@ _PLACEHOLDERS = Strings.of(
         "根据博主设置，此内容无法访问",
     )
 )
+_NOTICES = openings(_PLACEHOLDERS.to_list())
 _NO_TEXTS = Strings.of([])
 
 
@@ -57,7 +59,7 @@ def clean(texts: Strings) -> tuple[Strings, Strings]:
     """
     marked = np.empty(texts.rows, np.bool_)
     stripped = _NO_TEXTS
-    if _mark(*texts, *_SIGN_TEXTS, _SIGN_ANCHORS, _SIGN_BYTES, _IS_SIGN_BYTE, marked):
+    if _mark(*texts, *_SIGN_TEXTS, _SIGN_ANCHORS, _SIGN_BYTES, marked):
         from weibo_weak.text import furniture
 
         stripped = furniture.strip(texts, marked)
@@ -91,22 +93,19 @@ def _mark(
     bounds: Offsets,
     anchors: Offsets,
     sign_bytes: Bytes,
-    is_sign_byte: Flags,
     marked: Flags,
 ) -> int:
     count = 0
     for row in range(len(marked)):
         start, stop = offsets[row], offsets[row + 1]
         found = False
-        for at in range(start, stop):
+        at = skip(data, start, stop, _SIGN_OPENINGS)
+        while not found and at < stop:
             byte = data[unsigned(at)]
-            if not is_sign_byte[byte]:
-                continue
             for sign in range(len(anchors)):
                 if sign_bytes[sign] == byte and at - anchors[sign] >= start:
                     found |= _holds(data, at - anchors[sign], stop, signs, bounds, sign)
-            if found:
-                break
+            at = skip(data, at + 1, stop, _SIGN_OPENINGS)
         marked[row] = found
         count += found
     return count
@@ -115,5 +114,10 @@ def _mark(
 @kernel
 def _open_with(data: Bytes, offsets: Offsets, words: Bytes, bounds: Offsets, found: Flags) -> None:
     for row in range(len(found)):
+        if (
+            skip(data, offsets[row], min(offsets[row] + 1, offsets[row + 1]), _NOTICES)
+            > offsets[row]
+        ):
+            continue
         for word in range(len(bounds) - 1):
             found[row] |= _holds(data, offsets[row], offsets[row + 1], words, bounds, word)

@@ -1,5 +1,6 @@
 """Plain text: a cleaned message in lower case, its mentions and links gone, its emoticons apart."""
 
+import string
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from weibo_weak.jit import inline, kernel, signed, unsigned
 from weibo_weak.text.buffers import Bytes, Offsets, StringLists, Strings, character_at, frozen
 from weibo_weak.text.markup import clean
+from weibo_weak.text.scanning import copy, openings, skip
 
 
 def _encoded(text: str) -> Bytes:
@@ -28,8 +30,10 @@ _LONGEST_NAME = 30  # A Han character counts twice, as it does when one register
 _LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
 _IN_NAME = np.array([chr(byte).isalnum() or chr(byte) in "_-" for byte in range(128)])
 _IN_LINK = np.array([32 < byte < 127 and chr(byte) not in '[]<>"@(){}' for byte in range(256)])
-# The first bytes of everything that is not simply copied.
-_NOTABLE = np.array([byte in b" [@/hHwWtT" for byte in range(256)])
+# Where anything starts that is not simply copied: also a capital, or a link in lower case.
+_NOTABLE = openings(
+    [*" [@", "//@", "htt", "htT", "www", "wwW", "t.c", "t.C", *string.ascii_uppercase]
+)
 
 
 class Plain(NamedTuple):
@@ -99,8 +103,12 @@ def _strip(
             offsets = quoted_offsets if side else own_offsets
             at, stop = offsets[row], offsets[row + 1]
             while at < stop:
-                byte = data[unsigned(at)]
-                after = _end_of_removed(data, at, stop) if _NOTABLE[byte] else at
+                same = skip(data, at, stop, _NOTABLE) - at
+                copy(out, size, data, at, same)
+                at, size = at + same, size + same
+                if at == stop:
+                    break
+                byte, after = data[unsigned(at)], _end_of_removed(data, at, stop)
                 if after == at:
                     out[unsigned(size)] = _LOWER[byte]
                     size += 1

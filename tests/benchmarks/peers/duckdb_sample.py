@@ -23,7 +23,7 @@ COPY (
         CASE WHEN strlen(own) < strlen(text) THEN text[length(own) + 1:] ELSE '' END AS quoted,
         try_cast(created_at AS TIMESTAMP) AS created_at, filename AS file
     FROM parted
-) TO $out (FORMAT parquet, COMPRESSION lz4)
+) TO $out (FORMAT parquet, COMPRESSION uncompressed)
 """
 _GIST = "hash(regexp_replace(plain, '[^0-9a-z一-龥]+', '', 'g'))"
 _PLAIN = f"lower(regexp_replace(text, '{NOISE}', ' ', 'g'))"
@@ -49,7 +49,7 @@ COPY (
         (SELECT place FROM usable WHERE label ORDER BY rank LIMIT $size) UNION ALL
         (SELECT place FROM usable WHERE NOT label ORDER BY rank LIMIT $size)
     )
-) TO $out (FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE 32768)
+) TO $out (FORMAT parquet, COMPRESSION uncompressed, ROW_GROUP_SIZE 32768)
 """
 
 

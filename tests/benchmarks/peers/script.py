@@ -29,7 +29,7 @@ def run(start, dump, split, recipe, lexicon, out, batch, threads):
     words, bags, labels = _encode(distant, gold[0][0], recipe.vocab.size)
     features = pa.ListArray.from_arrays(bags.indptr.astype(np.int32), bags.indices)
     shards = pa.table({"features": features, "label": labels})
-    pq.write_table(shards, out / "shards.parquet", compression="lz4")
+    pq.write_table(shards, out / "shards.parquet", compression="none")
     to_shards = time.monotonic() - start
 
     import torch

@@ -1,0 +1,89 @@
+"""Skipping to the next byte that matters, 64 at a time, and copying what was skipped."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from weibo_weak.jit import inline, lowest_bit, splat, unsigned
+from weibo_weak.text.buffers import Bytes
+
+# Each is a range for a byte, and a range for the byte two further on.
+Openings = tuple[tuple[int, int, int, int], ...]
+
+_WIDTH = 64
+_VECTOR = ir.VectorType(cgutils.int8_t, _WIDTH)
+_ANY = (0, 255)
+
+
+def openings(texts: Iterable[str]) -> Openings:
+    """Ranges that match where one of `texts` starts, and seldom elsewhere.
+
+    The third byte tells a rare character from the common punctuation that shares its first.
+    """
+    thirds: dict[int, list[int]] = {}
+    for text in map(str.encode, texts):
+        thirds.setdefault(text[0], []).extend(text[2:3] or _ANY)
+    found: list[tuple[int, int, int, int]] = []
+    for first, seen in sorted(thirds.items()):
+        joins = found and found[-1][1:] == (first - 1, min(seen), max(seen))
+        found.append((found.pop()[0] if joins else first, first, min(seen), max(seen)))
+    return tuple(found)
+
+
+def _matches(typing: Any, data: Any, at: Any, wanted: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = builder.gep(context.make_array(data)(context, builder, values[0]).data, [values[1]])
+
+        def within(shift: int, low: Any, high: Any) -> Any:
+            place = builder.bitcast(
+                builder.gep(start, [values[1].type(shift)]), _VECTOR.as_pointer()
+            )
+            low, high = (
+                splat(builder, builder.trunc(end, cgutils.int8_t), _VECTOR) for end in (low, high)
+            )
+            above = builder.sub(builder.load(place, align=1), low)
+            return builder.icmp_unsigned("<=", above, builder.sub(high, low))
+
+        bits = ir.VectorType(cgutils.bool_t, _WIDTH)(None)
+        for opening in cgutils.unpack_tuple(builder, values[2]):
+            ends = cgutils.unpack_tuple(builder, opening)
+            bits = builder.or_(bits, builder.and_(within(0, *ends[:2]), within(2, *ends[2:])))
+        return builder.bitcast(bits, ir.IntType(_WIDTH))
+
+    return types.uint64(data, types.int64, wanted), generate
+
+
+def _copy(typing: Any, out: Any, to: Any, data: Any, at: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        target, source = (
+            builder.gep(context.make_array(kind)(context, builder, array).data, [position])
+            for kind, array, position in [(out, *values[:2]), (data, *values[2:4])]
+        )
+        cgutils.raw_memcpy(builder, target, source, values[4], 1)
+
+    return types.void(out, types.int64, data, types.int64, types.int64), generate
+
+
+# matches(data, at, wanted) has a bit for each of 64 places, and reads 66 bytes.
+matches = cast(Callable[[Bytes, int, Openings], int], intrinsic(_matches))
+# copy(out, to, data, at, size) moves bytes between two different arrays.
+copy = cast(Callable[[Bytes, int, Bytes, int, int], None], intrinsic(_copy))
+
+
+@inline
+def skip(data: Bytes, at: int, stop: int, wanted: Openings) -> int:
+    """The first place from `at` where one of `wanted` may start, or else `stop`."""
+    while at < stop and at + _WIDTH + 2 <= len(data):
+        bits = matches(data, at, wanted)
+        if bits:
+            return min(at + lowest_bit(bits), stop)
+        at += _WIDTH
+    while at < stop:
+        for opening in wanted:
+            if opening[0] <= data[unsigned(at)] <= opening[1]:
+                return at
+        at += 1
+    return stop
