@@ -8,7 +8,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from weibo_weak.model.metrics import Scores, wilson
 from weibo_weak.study.report.facts import Facts
@@ -56,6 +56,10 @@ def _render(name: str, draw: Callable[[Axes], None], file_format: str) -> bytes:
     return file.getvalue()
 
 
+def _percent(share: float, _: int) -> str:
+    return f"{100 * share:g}%"
+
+
 def _legend(axes: Axes) -> None:
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2)
 
@@ -79,8 +83,8 @@ def _calibration(scores: Scores, axes: Axes) -> None:
     axes.vlines(confidence, low, high, color=_BLUE, alpha=0.4)
     axes.plot(confidence, accuracy, "o-", color=_BLUE, label="this model")
     axes.set(xlabel="confidence", ylabel="accuracy")
-    axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.xaxis.set_major_formatter(_percent)
+    axes.yaxis.set_major_formatter(_percent)
     _legend(axes)
 
 
@@ -90,7 +94,7 @@ def _points(axes: Axes, at: Sequence[float], scores: Sequence[Score], **looks: A
     axes.plot(at, [score.accuracy for score in scores], **looks)
     axes.set_ylabel("test accuracy")
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(_percent)
     _legend(axes)
 
 
@@ -129,4 +133,4 @@ def _baselines(results: Results, axes: Axes) -> None:
     axes.set_yticks(range(len(scores)), [score.name for score in scores], fontsize=9)
     axes.set_xlabel("test accuracy")
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(_percent)

@@ -1,0 +1,93 @@
+"""The audit: what each emoticon means in the user's own messages and gold."""
+
+from pathlib import Path
+
+import msgspec
+
+from weibo_weak.readers.gold import read_gold
+from weibo_weak.recipe import LabelSettings, PathLike, RecipeLike, load_recipe
+from weibo_weak.store.export import export_file
+from weibo_weak.store.folders import claim
+from weibo_weak.store.runtime import Runtime
+from weibo_weak.study.audit.counts import Counts, count_gold, count_messages
+from weibo_weak.study.audit.findings import Finding, findings, revised
+from weibo_weak.study.audit.mislabelled import most_doubtful, polarity_model
+from weibo_weak.study.runs import current_stages, finished_stages, write_file, write_json
+from weibo_weak.text.lexicon import Lexicon
+from weibo_weak.text.vocabulary import TextSettings
+from weibo_weak.training.gold import GoldRows
+
+_AUDIT = "audit"
+
+
+class Audit(msgspec.Struct):
+    """What `audit.json` holds.
+
+    Attributes:
+        emoticons: Commonest first.
+        lexicon: The run's lexicon without the drifted emoticons and with the candidates.
+        mislabelled: The table of doubtful distant rows, if the run has a model to doubt them.
+    """
+
+    messages: int
+    gold_rows: int
+    emoticons: list[Finding]
+    lexicon: str
+    mislabelled: str | None
+    dropped: dict[str, int]
+    notes: list[str]
+
+
+def audit(
+    folder: PathLike,
+    *,
+    gold: PathLike | None = None,
+    out: PathLike | None = None,
+    recipe: RecipeLike = None,
+    runtime: Runtime | None = None,
+) -> Audit:
+    """Weigh every emoticon of a run, reading one part at a time.
+
+    Args:
+        folder: The folder of a run. It needs only its `messages`.
+        gold: Labelled texts that still have their emoticons.
+        out: The folder for the files, if not `audit` in `folder`.
+        recipe: Says how the gold is read, and names the lexicon if the run has labelled nothing.
+        runtime: Where the parts are read.
+    """
+    run, loaded, runtime = Path(folder), load_recipe(recipe), runtime or Runtime()
+    home = Path(out) if out else run / _AUDIT
+    stages = current_stages(finished_stages(run))
+    if distant := stages.get("distant"):
+        settings = msgspec.convert(distant.settings, LabelSettings)
+        lexicon = TextSettings.of(distant).lexicon
+    else:
+        settings, lexicon = loaded.label, Lexicon.load(loaded.label.lexicon)
+    labelled, dropped = Counts(), {}
+    notes = ["Without --gold, no emoticon can be found to have drifted."]
+    if gold:
+        file = read_gold(gold, loaded.ingest)
+        labelled = count_gold(GoldRows.of(file), lexicon, str(gold))
+        dropped, notes = dict(file.dropped), list(file.notes)
+        if others := len(file.labels) - labelled.rows:
+            dropped["neither positive nor negative"] = others
+        if not labelled.having:
+            notes.append(
+                f"No text of {gold} has an emoticon. If another column keeps them, name it with "
+                "--text-column."
+            )
+    with claim(home, _AUDIT):
+        counts = count_messages(run / "messages", lexicon, settings, runtime)
+        found = findings(counts, labelled, lexicon)
+        words, doubtful = home / "lexicon.toml", home / "mislabelled.csv"
+        write_file(words, revised(lexicon, found).to_toml().encode())
+        if model := polarity_model(stages):
+            with export_file(doubtful) as write:
+                write(most_doubtful(run / "distant", run / model, runtime))
+        else:
+            doubtful.unlink(missing_ok=True)
+            notes.append("The run has no distant rows and model yet, so no label is doubted.")
+        listed = str(doubtful) if model else None
+        done = Audit(counts.rows, labelled.rows, found, str(words), listed, dropped, notes)
+        write_json(home / "audit.json", done)
+    return done
