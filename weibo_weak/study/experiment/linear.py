@@ -26,6 +26,8 @@ _COSTS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 _COSTS_WITH_DISTANT = {LR: (0.01, 0.03, 0.1, 0.3, 1), SVM: (0.001, 0.003, 0.01, 0.03, 0.1)}
 _N_GRAMS = ("word", "word_pair", "character", "character_pair")
 _INTERPOLATIONS = (0.25, 0.5, 1)
+# Ten times as tight as LIBLINEAR's own default for these solvers.
+_TOLERANCE = 1e-3
 
 
 def linear(_: Path, material: Material, method: Method, seed: int) -> Outcome:
@@ -80,8 +82,10 @@ def nbsvm(_: Path, material: Material, method: Method, seed: int) -> Outcome:
 
 def _solver(model: str, cost: float) -> Any:
     if model == LR:
-        return LogisticRegression(C=cost, solver="liblinear", max_iter=1000, random_state=0)
-    return LinearSVC(C=cost, dual=False, max_iter=10_000, random_state=0)
+        return LogisticRegression(
+            C=cost, solver="liblinear", tol=_TOLERANCE, max_iter=1000, random_state=0
+        )
+    return LinearSVC(C=cost, dual=False, tol=_TOLERANCE, max_iter=10_000, random_state=0)
 
 
 def _rows(rows: GoldRows, vocabulary: Vocabulary) -> tuple[Any, NDArray[Any]]:

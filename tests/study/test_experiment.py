@@ -1,0 +1,145 @@
+import json
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import weibo_weak
+from weibo_weak import InputError, Runtime, SetupError, StoreError
+from weibo_weak.model.metrics import wilson
+from weibo_weak.study.experiment.blend import Blend
+from weibo_weak.study.experiment.material import Builder
+from weibo_weak.study.experiment.splits import read_splits
+from weibo_weak.study.experiment.uncertainty import accuracy_interval, paired_difference
+from weibo_weak.study.results import Results
+from weibo_weak.text.lexicon import POLARITIES
+from weibo_weak.training.shards import Shards
+
+PAPER = weibo_weak.load_recipe("paper")
+
+
+def labelled(count, start=0):
+    return [{"text": f"第{n}条", "label": POLARITIES[n % 2]} for n in range(start, start + count)]
+
+
+def test_grid_has_every_cell_of_the_figures(studied):
+    folder, (results, file, page) = studied
+    assert Results.read(file.parent) == results
+    assert page == folder / "report.html"
+    assert len(results.figure_1) == 10
+    assert [score.gold_rows for score in results.figure_2a] == [12, 50, 200] * 2
+    distant = results.rows["distant"]
+    sizes = [distant // 16, distant // 4, distant]
+    assert [score.distant_rows for score in results.figure_2b] == sizes * 2
+    assert [score.chosen[0]["pull"] for score in results.equation_4] == [1e-3, 0]
+    for score in [*results.figure_1, *results.baselines]:
+        assert score.accuracy > 0.6, score.name
+        assert score.interval[0] < score.accuracy < score.interval[1]
+        assert len(score.accuracies) == (2 if score.model == "DNN" else 1)
+
+
+def test_the_run_s_own_pretraining_is_reused(studied):
+    assert not (studied[0] / "experiment" / "default").exists()
+
+
+def test_finished_cells_are_kept_and_a_lost_one_comes_out_the_same(studied, gold_files, quick):
+    folder, first = studied
+    lost, *kept = (folder / "experiment" / "cells").glob(".work/*/receipt.json")
+    lost.unlink()
+    before = [path.stat().st_mtime_ns for path in kept]
+    again = weibo_weak.experiment(folder, **gold_files, **quick, runtime=Runtime(1))
+    assert again.results == first.results
+    assert [path.stat().st_mtime_ns for path in kept] == before
+
+
+def test_test_labels_have_no_say_in_the_settings(studied, gold_files, quick, tmp_path):
+    folder, first = studied
+    other = dict(zip(POLARITIES, POLARITIES[::-1], strict=True))
+    flipped = pl.read_csv(gold_files["test"]).with_columns(pl.col("label").replace(other))
+    flipped.write_csv(tmp_path / "test.csv")
+    files = {**gold_files, "test": tmp_path / "test.csv"}
+    done = weibo_weak.experiment(folder, **files, **quick, out=tmp_path / "out")
+    assert done.report == tmp_path / "out" / "report.html"
+    for before, after in zip(first.results.scores, done.results.scores, strict=True):
+        assert after.chosen == before.chosen
+        assert after.accuracy == pytest.approx(1 - before.accuracy)
+
+
+def test_gold_and_the_run_s_choices_reach_both_recipes(sample, default_run, tmp_path, write_jsonl):
+    rows = pl.read_parquet(default_run / "distant" / "*.parquet").drop_nulls("label")
+    secret = write_jsonl("secret.jsonl", rows["text"][:200].to_list())
+    gold = write_jsonl("gold.jsonl", rows[200:400].select("text", "label").to_dicts())
+    lexicon = tmp_path / "mine.toml"
+    lexicon.write_text('positive = ["哈哈", "耶"]\nnegative = ["泪", "伤心"]', encoding="utf-8")
+    settings = {"label.lexicon": str(lexicon), "label.per_class": 150}
+    run, home = tmp_path / "run", tmp_path / "home"
+    weibo_weak.run(dump=sample["dump"], out=run, exclude=secret, until="label", settings=settings)
+    lexicon.unlink()
+    Builder(run, home, [gold], Runtime()).build(PAPER, read_splits(gold, None, None, [], PAPER))
+    for side in ("paper", "default"):
+        distant = pl.read_parquet(home / side / "distant" / "*.parquet")
+        assert not set(distant["text"]) & set(rows["text"][:400])
+        positive = distant.filter(label="positive")["emoticons"].to_list()
+        assert len(positive) == 150
+        assert all({"哈哈", "耶"} & set(names) for names in positive)
+    (run / "distant" / "excluded.bin").unlink()
+    with pytest.raises(StoreError, match="texts that the run excluded are unknown"):
+        Builder(run, home, [gold], Runtime())
+
+
+def test_one_file_is_split_as_in_the_paper(write_jsonl):
+    splits = read_splits(write_jsonl("gold.jsonl", labelled(1700)), None, None, [], PAPER)
+    assert [len(rows) for rows in splits[:3]] == [800, 400, 500]
+    assert len({text for rows in splits[:3] for text in rows.texts.to_pylist()}) == 1700
+    few, more = (splits.some_train(rows, seed=1) for rows in (50, 200))
+    assert set(few.identities) < set(more.identities)
+    assert (few.labels == "positive").sum() == 25
+
+
+def test_a_test_text_is_never_trained_on_even_with_another_emoticon(write_jsonl):
+    gold = write_jsonl("gold.jsonl", labelled(100))
+    test = write_jsonl("test.jsonl", [{**r, "text": r["text"] + "[泪]"} for r in labelled(70)])
+    splits = read_splits(gold, None, test, [], PAPER)
+    assert splits.dropped == {"train text that overlaps test": 70}
+    assert (len(splits.train), len(splits.dev)) == (20, 10)
+    with pytest.raises(InputError, match="0 negative and 0 positive rows are left for train"):
+        read_splits(gold, None, gold, [], PAPER)
+
+
+def test_blend_has_the_rows_asked_for_and_each_copy_of_the_gold(paper_run, gold_files):
+    shards = Shards(paper_run / "shards")
+    train = read_splits(*gold_files.values(), [], PAPER).train
+    gold = train.examples(shards.vocabulary, POLARITIES)
+    (batch,) = Blend(shards.folder, 100, gold, 3).shuffled()
+    assert len(batch.labels) == 100 + 3 * len(train)
+    assert batch.labels.sum() == shards.read(0).labels[:100].sum() + 3 * gold.targets.ids.sum()
+
+
+def test_one_seed_gives_the_textbook_statistics_and_unsteady_seeds_widen_them():
+    first, second = np.random.default_rng(0).random((2, 1, 300)) < [[[0.9]], [[0.8]]]
+    expected = stats.ttest_rel(first[0].astype(float), second[0].astype(float))
+    found = paired_difference(first, second)
+    assert found.p_value == pytest.approx(expected.pvalue)
+    assert found.interval == pytest.approx(tuple(expected.confidence_interval()))
+    assert accuracy_interval(first) == pytest.approx(wilson(first.sum(), 300))
+    both = np.concatenate([first, second])
+    assert np.ptp(accuracy_interval(both)) > np.ptp(wilson(both.sum() / 2, 300))
+    assert paired_difference(first, first) == (0, (0, 0), 1)
+
+
+def test_without_scikit_learn_the_extra_is_named(default_run, gold_files, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    with pytest.raises(SetupError, match="`experiment` extra"):
+        weibo_weak.experiment(default_run, **gold_files)
+
+
+def test_command_prints_the_table(command, paper_run, sample, tmp_path):
+    changes = ["pretrain.hidden=[16]", "pretrain.epochs=1", "finetune.epochs=1"]
+    options = ["--gold", sample["gold"], "--seeds", 1, "--out", tmp_path / "out"]
+    done = command("experiment", paper_run, *options, *(f"--set={c}" for c in changes))
+    assert done.returncode == 0, done.stderr
+    assert "DNN, pretrain-finetune" in done.stdout
+    assert "Pretrain-finetune beats gold alone" in done.stdout
+    assert json.loads((tmp_path / "out" / "results.json").read_bytes())["seeds"] == 1
