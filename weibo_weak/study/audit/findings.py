@@ -17,6 +17,8 @@ _FORMER_NAMES = {"微笑": "呵呵"}
 # What the low end of an interval must exceed. Company is the weaker evidence, so it takes more.
 _BY_GOLD, _BY_COMPANY = 0.6, 0.75
 _FEWEST_GOLD_ROWS, _FEWEST_MESSAGES, _LISTED = 10, 30, 200
+# A rarer name that only its company speaks for is as likely a tag in one account's posts.
+_LEAST_COVERAGE = 2e-4
 
 
 class Share(msgspec.Struct):
@@ -97,11 +99,13 @@ def _flag(
     if not is_new:
         is_outvoted = _majority(name, gold) not in (expected, None)
         return "doubtful" if is_outvoted and gold.distinct[name] >= _FEWEST_GOLD_ROWS else None
-    if expected or messages.distinct[name] < _FEWEST_MESSAGES:
+    # A question mark is what is left of a name after a wrong encoding.
+    if expected or "?" in name or messages.distinct[name] < _FEWEST_MESSAGES:
         return None
+    is_common = messages.having[name] >= _LEAST_COVERAGE * messages.rows
     for side in POLARITIES:
         by_gold = _least_share(name, side, gold) > _BY_GOLD
-        by_company = _least_share(name, side, messages) > _BY_COMPANY
+        by_company = is_common and _least_share(name, side, messages) > _BY_COMPANY
         if by_gold or (by_company and _majority(name, gold) != _OTHER[side]):
             return "add as positive" if side == POSITIVE else "add as negative"
     return None
