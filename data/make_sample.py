@@ -52,7 +52,7 @@ def review(chance):
     text = f"{chance.choice(WHEN)}试了新手机，{chance.choice(PARTS)}{chance.choice(VERY)}{opinion}"
     if chance.random() < 0.2:
         text += f"[{chance.choice(EMOTICONS[side])}]"
-    return text, side if chance.random() < 0.95 else other
+    return text, side if chance.random() < 0.95 or "[" in text else other
 
 
 def main():
