@@ -16,10 +16,12 @@ def open_folder(folder: str | Path, *kinds: str) -> tuple[Manifest, list[Stored]
     return manifest, [Stored(Path(folder).resolve(), part) for part in manifest.parts]
 
 
-def read_part(stored: Stored, columns: Sequence[str] | None = None) -> pa.Table:
-    """The rows of a part, read on the calling thread."""
-    file = pq.ParquetFile(pa.BufferReader(stored.read()))
-    return file.read(columns, use_threads=False)
+def read_part(stored: Stored, columns: Sequence[str] | None = None, omit: str = "") -> pa.Table:
+    """The rows of a part, read on the calling thread: `columns` or all, but not `omit`."""
+    with pa.OSFile(str(stored.part.checked(stored.folder))) as source:
+        file = pq.ParquetFile(source, pre_buffer=False)
+        wanted = [name for name in columns or file.schema_arrow.names if name != omit]
+        return file.read(wanted, use_threads=False)
 
 
 def write_part(table: pa.Table, path: Path, repetitive: Sequence[str] = ()) -> int:

@@ -39,10 +39,6 @@ class Stored(NamedTuple):
         """Where the file is."""
         return self.folder / self.part.name
 
-    def read(self) -> bytes:
-        """The file's bytes, or a `StoreError` if they have changed."""
-        return self.part.read(self.folder)
-
 
 class Receipt(NamedTuple):
     """The outcome of a finished task, from this run or an earlier one."""

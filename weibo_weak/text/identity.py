@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from weibo_weak.jit import kernel
 from weibo_weak.text.buffers import Bytes, Offsets, Strings, character_at
 from weibo_weak.text.hashing import START, absorb, finish
+from weibo_weak.text.markup import Flags
 from weibo_weak.text.plain import from_raw, is_han
 
 Hashes = NDArray[np.uint64]
@@ -31,11 +32,15 @@ class Identities(NamedTuple):
     lengths: NDArray[np.int64]
 
 
-def identify(texts: Strings, seed: int = 0) -> Identities:
-    """The identities of plain texts, the same on every machine and in every release."""
+def identify(texts: Strings, seed: int = 0, only: Flags | None = None) -> Identities:
+    """The identities of plain texts, the same on every machine and in every release.
+
+    Texts outside `only` are not read, and get those of an empty text.
+    """
     ranks, gists = np.empty((2, texts.rows), np.uint64)
     found = Identities(ranks, gists, np.empty(texts.rows, np.int64))
-    _identify(*texts, seed, ranks, gists, found.lengths)
+    wanted = np.ones(texts.rows, np.bool_) if only is None else only
+    _identify(*texts, wanted, seed, ranks, gists, found.lengths)
     return found
 
 
@@ -51,6 +56,7 @@ def gold_identities(raw: Any) -> Hashes:
 def _identify(
     data: Bytes,
     offsets: Offsets,
+    wanted: Flags,
     seed: int,
     ranks: Hashes,
     gists: Hashes,
@@ -59,7 +65,7 @@ def _identify(
     for row in range(len(offsets) - 1):
         everything = han_only = START
         han, runs, in_run = 0, 0, False
-        at, stop = offsets[row], offsets[row + 1]
+        at, stop = offsets[row], offsets[row + wanted[row]]
         while at < stop:
             point, width = character_at(data, at)
             at += width

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, signed, unsigned
 from weibo_weak.text.buffers import Bytes, Offsets, StringLists, Strings, character_at, frozen
-from weibo_weak.text.markup import clean
+from weibo_weak.text.markup import Flags, clean
 from weibo_weak.text.scanning import copy, openings, skip
 
 
@@ -30,6 +30,7 @@ _LONGEST_NAME = 30  # A Han character counts twice, as it does when one register
 _LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
 _IN_NAME = np.array([chr(byte).isalnum() or chr(byte) in "_-" for byte in range(128)])
 _IN_LINK = np.array([32 < byte < 127 and chr(byte) not in '[]<>"@(){}' for byte in range(256)])
+_BRACKET = openings("[")
 # Where anything starts that is not simply copied: also a capital, or a link in lower case.
 _NOTABLE = openings(
     [*" [@", "//@", "htt", "htT", "www", "wwW", "t.c", "t.C", *string.ascii_uppercase]
@@ -70,6 +71,13 @@ def strip(own: Strings, quoted: Strings | None = None, *, apart: bool = False) -
     return Plain(texts, StringLists(emoticons, frozen(lists[:count])), sources)
 
 
+def may_have_emoticons(texts: Strings) -> Flags:
+    """Whether each cleaned text has a bracket: a quick way to pass over most messages."""
+    found = np.empty(texts.rows, np.bool_)
+    _find_brackets(*texts, found)
+    return found
+
+
 def from_raw(texts: Any, *, apart: bool = False) -> Plain:
     """Clean raw messages and make them plain, keeping each one's quoted chain."""
     return strip(*clean(Strings.of(texts)), apart=apart)
@@ -79,6 +87,12 @@ def from_raw(texts: Any, *, apart: bool = False) -> Plain:
 def is_han(point: int) -> bool:
     """Whether a code point is a Han character."""
     return (0x3400 <= point <= 0x9FFF) | (0x20000 <= point <= 0x323AF)
+
+
+@kernel
+def _find_brackets(data: Bytes, offsets: Offsets, found: Flags) -> None:
+    for row in range(len(found)):
+        found[row] = skip(data, offsets[row], offsets[row + 1], _BRACKET) < offsets[row + 1]
 
 
 @kernel

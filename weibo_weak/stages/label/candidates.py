@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from weibo_weak.recipe import LabelSettings
 from weibo_weak.store.buckets import write_buckets
@@ -17,7 +16,7 @@ from weibo_weak.text.buffers import Strings
 from weibo_weak.text.identity import identify
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.markup import is_placeholder
-from weibo_weak.text.plain import strip
+from weibo_weak.text.plain import may_have_emoticons, strip
 
 CANDIDATES = "candidates"
 # Names with no picture today, which therefore survive in dumps that lost all the others.
@@ -26,12 +25,11 @@ _RETIRED = {"呵呵", "挖鼻屎"}
 
 def extract(folder: Path, part: Stored, settings: LabelSettings, lexicon: Lexicon) -> Outcome:
     """Write the candidates of `part` by bucket of rank, and count the rest by reason."""
-    messages = read_part(part).drop_columns("file")
+    messages = read_part(part, omit="file")
     own, quoted = Strings.of(messages["text"]), Strings.of(messages["quoted"])
-    stars = messages["stars"].to_numpy()
-    signal = _has_bracket(own) | ~np.isnan(stars)
+    signal = may_have_emoticons(own) | pl.Series(messages["stars"]).is_not_null().to_numpy()
     if settings.chains:
-        signal |= _has_bracket(quoted)
+        signal |= may_have_emoticons(quoted)
     dropped: Counter[str] = Counter()
     left = np.ones(own.rows, np.bool_)
     for reason, rows in _unwanted(messages, own, settings).items():
@@ -62,12 +60,6 @@ def extract(folder: Path, part: Stored, settings: LabelSettings, lexicon: Lexico
     return Outcome({CANDIDATES: rows}, dropped, seen)
 
 
-def _has_bracket(texts: Strings) -> NDArray[np.bool_]:
-    found = np.zeros(texts.rows, np.bool_)
-    found[np.searchsorted(texts.offsets, np.flatnonzero(texts.data == ord("[")), "right") - 1] = 1
-    return found
-
-
 def _unwanted(messages: pa.Table, own: Strings, settings: LabelSettings) -> dict[str, Any]:
     unwanted = {}
     if settings.since or settings.until:
@@ -83,31 +75,36 @@ def _unwanted(messages: pa.Table, own: Strings, settings: LabelSettings) -> dict
 def _texts(messages: pa.Table, settings: LabelSettings, lexicon: Lexicon) -> pl.DataFrame:
     """A row for the own words of each message, and one for each quoted part that counts."""
     plain = strip(Strings.of(messages["text"]), Strings.of(messages["quoted"]), apart=True)
-    source = np.repeat(np.arange(messages.num_rows), np.diff(plain.offsets))
+    parts = np.diff(plain.offsets)
+    source = np.repeat(np.arange(messages.num_rows), parts)
     is_quoted = np.ones(plain.texts.rows, np.bool_)
     is_quoted[plain.offsets[:-1]] = False
-    per_text = np.diff(plain.emoticons.offsets)
+    kept = ~is_quoted | ((np.diff(plain.emoticons.offsets) > 0) & settings.chains)
     positive, negative = lexicon.sides(plain.emoticons)
-    signs, default = lexicon.signs(), Lexicon.load()
-    own_identity = identify(plain.texts, settings.seed)
-    whole = Strings.wrap(plain.texts.data, plain.texts.offsets[plain.offsets])
+    default = Lexicon.load()
+    living = {*lexicon.signs(), *default.signs()} - {*default.aliases, *_RETIRED}
+
+    # Hashing is the dearest step, so it is spared the texts that are sure to be dropped.
+    hopeful = (positive != negative) | bool(
+        settings.unlabelled or messages["stars"].null_count < len(messages)
+    )
+    ranks, gists, lengths = identify(plain.texts, settings.seed, kept & hopeful)
+    joined = Strings.wrap(plain.texts.data, plain.texts.offsets[plain.offsets])
+    wholes = identify(joined, only=parts > 1).gists
     columns = {
-        "rank": own_identity.ranks,
-        "gist": own_identity.gists,
-        "whole": identify(whole).gists[source],
-        "length": own_identity.lengths,
+        "rank": ranks,
+        "gist": gists,
+        "whole": np.where(parts[source] > 1, wholes[source], gists),
+        "length": lengths,
         "text": plain.texts.to_arrow(),
         "emoticons": plain.emoticons.to_arrow(),
         "quoted": is_quoted,
         "positive": positive,
         "negative": negative,
-        "living": plain.emoticons.has_any(
-            {*signs, *default.signs()} - {*default.aliases, *_RETIRED}
-        ),
+        "living": plain.emoticons.has_any(living),
     }
-    kept = ~is_quoted | ((per_text > 0) & settings.chains)
-    others = messages.drop_columns(["text", "quoted"]).take(source[kept])
-    texts = pl.DataFrame(pa.table(columns).filter(kept)).hstack(pl.DataFrame(others))
+    others = pl.DataFrame(messages.drop_columns(["text", "quoted"]))[source[kept]]
+    texts = pl.DataFrame(columns).filter(kept).hstack(others)
     # A rating speaks for the own words only, and outranks their emoticons.
     stars = pl.col("stars")
     return texts.with_columns(pl.when(~pl.col("quoted")).then(stars)).with_columns(
