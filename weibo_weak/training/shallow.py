@@ -24,7 +24,7 @@ from weibo_weak.training.schedule import Tuned
 
 # The prior variance of a typical row's logit that comes from the skip path, from the head, and
 # from the pretrained polarity. The last carries the lexicon over to classes of other names.
-_SKIP_VARIANCE, _HEAD_VARIANCE, _POLARITY_VARIANCE = 25.0, 2.0, 0.1
+_SKIP_VARIANCE, _HEAD_VARIANCE, _POLARITY_VARIANCE = 50.0, 2.0, 0.1
 _EMOTICON_VARIANCE = 60.0
 # Emoticons tell less about opinions than about moods, so the words start at half their weight.
 _TRUST_IN_DISTANT = 0.5
