@@ -20,7 +20,9 @@ def log_softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
 
 def softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
     """Probabilities, row by row."""
-    return np.exp(log_softmax(logits))
+    odds: NDArray[np.float64] = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
 
 
 def cross_entropy(logits: NDArray[Any], targets: Bags) -> float:

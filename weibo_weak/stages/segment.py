@@ -12,7 +12,7 @@ from weibo_weak.store.tasks import Outcome, Stored, Task
 from weibo_weak.store.workspace import Workspace
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.dictionary import read_user_words
-from weibo_weak.text.segmenter import Segmenter
+from weibo_weak.text.segmenter import tokenize
 from weibo_weak.text.vocabulary import TextSettings
 
 
@@ -46,6 +46,6 @@ def segment(
 
 def _segment(folder: Path, part: Stored, user_words: str) -> Outcome:
     table = read_part(part)
-    tokens = Segmenter.with_words(user_words).tokens(Strings.of(table["text"]))
+    tokens = tokenize(Strings.of(table["text"]), user_words)
     rows = write_part(table.append_column("tokens", tokens.to_arrow()), folder / "rows", ["label"])
     return Outcome({"rows": rows}, {"tokens": tokens.items.rows})

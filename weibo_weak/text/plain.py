@@ -61,8 +61,8 @@ def strip(own: Strings, quoted: Strings | None = None, *, apart: bool = False) -
         quoted = Strings.wrap(own.data, np.zeros(own.rows + 1, np.int64))
     size = len(own.data) + len(quoted.data)
     most = own.rows + 1 + apart * len(quoted.data) // len(_CHAIN)
-    data, names = np.empty((2, size + own.rows), np.uint8)
-    ends, lists = np.empty((2, most), np.int64)
+    data, names = np.empty(size + own.rows, np.uint8), np.empty(size, np.uint8)
+    ends, lists = np.empty(most, np.int64), np.empty(most, np.int64)
     name_ends, sources = np.empty(size // 3 + 1, np.int64), np.empty(own.rows + 1, np.int64)
     _strip(*own, *quoted, apart, data, ends, names, name_ends, lists, sources)
     count = sources[-1] + 1

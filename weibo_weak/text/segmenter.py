@@ -1,7 +1,9 @@
 """Word segmentation that gives exactly the tokens of `jieba.lcut`."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from functools import partial
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -44,46 +46,39 @@ class Segmenter:
     def __init__(
         self, dictionaries: PathLike | Iterable[PathLike] = (), threads: int | None = None
     ) -> None:
-        self.user_words = read_user_words(as_paths(dictionaries))
+        self._user_words = read_user_words(as_paths(dictionaries))
         self._runtime = Runtime(threads) if threads else Runtime()
-
-    @classmethod
-    def with_words(cls, user_words: str) -> Self:
-        """A segmenter for dictionary lines that are already in memory."""
-        segmenter = cls()
-        segmenter.user_words = user_words
-        return segmenter
 
     def cut(self, texts: Any) -> pa.LargeListArray:
         """The tokens of each text of a list or column, using all cores. A null has none."""
         strings = Strings.of(texts)
         pieces = min(self._runtime.threads, len(strings.data) // _BYTES_A_THREAD)
         if pieces < 2:
-            return self.tokens(strings).to_arrow()
+            return tokenize(strings, self._user_words).to_arrow()
         cuts = np.searchsorted(strings.offsets, np.linspace(0, len(strings.data), pieces + 1))
         cuts[-1] = strings.rows
-        spans = list(zip(cuts[:-1], cuts[1:], strict=True))
-        done = list(self._runtime.map(lambda span: self._cut(strings, *span), spans))
+        shares = [strings.offsets[start : stop + 1] for start, stop in pairwise(cuts)]
+        cut = partial(_token_ends, strings.data, user_words=self._user_words)
+        done = list(self._runtime.map(cut, shares))
         ends = np.concatenate([[0], *(ends[1:] for ends, _ in done)])
         rows = np.concatenate([[0], *(np.diff(rows) for _, rows in done)]).cumsum()
         return StringLists(Strings(strings.data, ends), rows).to_arrow()
 
-    def tokens(self, texts: Strings) -> StringLists:
-        """The tokens of `texts`, cut on the calling thread. They share the texts' bytes."""
-        ends, rows = self._cut(texts, 0, texts.rows)
-        return StringLists(Strings(texts.data, frozen(ends)), frozen(rows))
 
-    def _cut(self, texts: Strings, start: int, stop: int) -> tuple[Offsets, Offsets]:
-        offsets = texts.offsets[start : stop + 1]
-        size = offsets[-1] - offsets[0]
-        longest = size if len(offsets) < 3 else np.diff(offsets).max()
-        ends = np.empty(size + 2, np.int64)
-        rows = np.empty(len(offsets), np.int64)
-        letters, places, steps = np.empty((3, longest + 3), np.int64)
-        route = np.empty(longest + 3)
-        tables = load_tables(self.user_words)
-        count = _cut(texts.data, offsets, *tables, letters, places, steps, route, ends, rows)
-        return ends[:count], rows
+def tokenize(texts: Strings, user_words: str = "") -> StringLists:
+    """The tokens of `texts`, cut on the calling thread. They share the texts' bytes."""
+    ends, rows = _token_ends(texts.data, texts.offsets, user_words)
+    return StringLists(Strings(texts.data, frozen(ends)), frozen(rows))
+
+
+def _token_ends(data: Bytes, offsets: Offsets, user_words: str) -> tuple[Offsets, Offsets]:
+    size = int(offsets[-1] - offsets[0])
+    longest = size if len(offsets) < 3 else np.diff(offsets).max()
+    ends, rows = np.empty(size + 2, np.int64), np.empty(len(offsets), np.int64)
+    letters, places, steps = (np.empty(longest + 3, np.int64) for _ in range(3))
+    tables, route = load_tables(user_words), np.empty(longest + 3)
+    count = _cut(data, offsets, *tables, letters, places, steps, route, ends, rows)
+    return ends[:count], rows
 
 
 @kernel

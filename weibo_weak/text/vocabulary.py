@@ -17,7 +17,7 @@ from weibo_weak.text.buffers import StringLists, Strings
 from weibo_weak.text.features import Segmented
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.plain import from_raw
-from weibo_weak.text.segmenter import Segmenter
+from weibo_weak.text.segmenter import tokenize
 
 VOCABULARY_FILE = "vocabulary.arrow"
 # The groups in which rows are counted.
@@ -39,7 +39,7 @@ class TextSettings(msgspec.Struct, frozen=True):
     def segment(self, raw: Any) -> Segmented:
         """The one way from raw messages to tokens, for gold texts and scored ones alike."""
         plain = from_raw(raw)
-        return Segmented(Segmenter.with_words(self.user_words).tokens(plain.texts), plain.emoticons)
+        return Segmented(tokenize(plain.texts, self.user_words), plain.emoticons)
 
 
 def count_features(rows: Segmented, kinds: Sequence[str], groups: Any) -> pa.Table:
