@@ -69,6 +69,7 @@ def test_expansion_past_the_limit_is_refused(tmp_path, save, read, monkeypatch):
         ("{text}\t{n}", [None, None], ["0", "1"]),
         ("__label__{n} {text}", [None, None], ["0", "1"]),
         ("490000{n},{n},{text}", ["4900000", "4900001"], ["0", "1"]),
+        ("<Doc{n}>{text}</Doc{n}>", ["Doc0", "Doc1"], [None, None]),
         ("490000{n}\t{text}", ["4900000", "4900001"], [None, None]),
     ],
 )
@@ -82,6 +83,7 @@ def test_lines_that_resemble_other_formats_stay_lines(save, read):
     for lines in (
         ["[哈哈]好,很好"] * 5,
         ["<VOGUE>新一期", "{%#话题#%}好"],
+        ["<VOGUE> <ELLE>都买了", "好"],
         ["好", "不", "内容", "行"],
     ):
         assert read(save("posts.txt", "\n".join(lines))).texts == lines
@@ -173,3 +175,36 @@ def test_parquet_columns_of_any_type(tmp_path, save, read):
     assert (found.dates[0], found.rejected) == ("2020-01-01 08:00:00", [(3, "invalid bytes")])
     with pytest.raises(InputError, match=r"cut.parquet is cut short"):
         read(save("cut.parquet", path.read_bytes()[:-9]))
+
+
+def test_bad_line_of_text_costs_only_itself(save, read):
+    good = ["1\t今天天气真好".encode()] * 30
+    lines = [*good, b"1\t\xff", b"", b"no label", b"0\t" + b"x" * 1_000_001, *good]
+    found = read(save("posts.txt", b"\n".join(lines)))
+    assert found.texts == ["今天天气真好"] * 60
+    assert found.rejected == [(31, "invalid bytes"), (33, "ragged row"), (34, "too long")]
+
+
+def test_weibo_spider_text_loses_its_numbers_and_no_words(save, read):
+    details = "\n微博位置: 无\n发布时间: 2019-01-07 14:59\n发布工具: 无\n\n"
+    content = f"用户信息\n\n微博内容: \n1:新歌\n发布时间：明天{details}2:3:0赢了{details}"
+    assert read(save("1.txt", content)).texts == ["新歌\n发布时间：明天", "3:0赢了"]
+
+
+def test_post_takes_the_label_that_its_sentences_share(save, read):
+    def post(*labels):
+        sentences = "".join(f"<sentence polarity='{label}'>句</sentence>" for label in labels)
+        return f"<weibo>{sentences}<sentence>完</sentence></weibo>"
+
+    found = read(save("gold.xml", f"<r>{post('NEG', 'NEG')}{post('POS', 'NEG')}{post()}</r>"))
+    assert (found.texts[0], found.labels) == ("句句完", ["NEG", None, None])
+
+
+def test_element_may_be_named_by_its_id(save, read):
+    found = read(save("coae.xml", "<r><Doc17-1>甲</Doc17-1><Doc17-2>乙</Doc17-2></r>"))
+    assert (found.texts, found.ids) == (["甲", "乙"], ["Doc17-1", "Doc17-2"])
+
+
+def test_element_that_lacks_its_text_is_counted(save, read):
+    found = read(save("posts.xml", "<r><s><text>甲</text></s><s><id>2</id></s></r>"))
+    assert (found.texts, found.rejected) == (["甲"], [(2, "no text field")])

@@ -116,3 +116,42 @@ def test_well_formed_table_is_read_exactly(tmp_path_factory, read, texts):
     path.write_bytes(table([["id", "text", "date"], *rows]).encode())
     found = read(path)
     assert (found.texts, found.rejected) == (texts, [])
+
+
+def test_rows_above_a_later_and_wider_header_are_read(save, read):
+    lines = ["微博id,微博正文,发布工具", "a,甲,无", "微博id,微博正文,发布时间,发布工具", "b,乙,,无"]
+    found = read(save("posts.csv", "\n".join(lines)))
+    assert (found.texts, found.rejected) == (["甲", "乙"], [(3, "repeated header")])
+
+
+def test_later_header_that_moves_the_text_is_refused(save, read):
+    with pytest.raises(InputError, match="a second header, `id,user,text`"):
+        read(save("posts.csv", "id,text,date\n1,甲,2020\nid,user,text\n2,某人,乙\n"))
+
+
+def test_unnamed_live_photo_cell_does_not_cost_the_date(save, read):
+    found = read(save("posts.csv", "id,bid,正文,位置,日期\n1,b,甲,,北京,2025-05-01\n"))
+    assert found.dates == ["2025-05-01"]
+
+
+def test_two_stray_quotes_do_not_join_rows_of_a_tsv(save, read):
+    found = read(save("posts.tsv", 'label\ttext\n1\t"甲\n0\t乙\n1\t丙"\n'))
+    assert found.texts == ['"甲', "乙", '丙"']
+
+
+def test_comment_beside_its_post_is_the_message(save, read):
+    found = read(save("comments.csv", "微博id,微博内容,评论id,评论内容\n1,原帖,7,说得对\n"))
+    assert (found.texts, found.ids) == (["说得对"], ["7"])
+
+
+def test_table_without_a_header_may_have_texts_of_several_lines(save, read):
+    texts = [*TEXTS, *["还行"] * 20]
+    found = read(save("gold.csv", table([["1", text] for text in texts])))
+    assert (found.texts, found.labels) == (texts, ["1"] * 23)
+
+
+def test_stray_byte_and_euro_sign_leave_gbk_readable(save, read):
+    rows = "text\n今天天气真好\n花了五?买咖啡\n坏!\n地铁又坏了\n".encode("gbk")
+    found = read(save("posts.csv", rows.replace(b"?", b"\x80").replace(b"!", b"\xff")))
+    assert found.texts == ["今天天气真好", "花了五€买咖啡", "地铁又坏了"]
+    assert found.rejected == [(4, "invalid bytes")]

@@ -102,3 +102,18 @@ def test_line_past_the_limit_is_refused(save, read):
 def test_mostly_damaged_file_fails(save, read):
     with pytest.raises(InputError, match=r"posts.jsonl is mostly unreadable: 3 of 5"):
         read(save("posts.jsonl", b"\n".join([*many(2), b"{x", b"{y", b"{z"])))
+
+
+@pytest.mark.parametrize("count", [1, 500])
+@pytest.mark.parametrize("none", [None, ""])
+def test_short_post_has_its_text_where_the_long_text_is_empty(none, count, save, read):
+    posts = [{"text": "短", "longTextContent": long} for long in (none, "长")] * count
+    assert (
+        read(save("posts.jsonl", "\n".join(map(json.dumps, posts)))).texts == ["短", "长"] * count
+    )
+
+
+@pytest.mark.parametrize(("content", "message"), [("[]", "no rows"), ("1\n2\n", "no text column")])
+def test_file_without_objects_is_refused(content, message, save, read):
+    with pytest.raises(InputError, match=message):
+        read(save("posts.jsonl", content))

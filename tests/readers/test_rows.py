@@ -1,5 +1,6 @@
 import json
 
+import openpyxl
 import polars as pl
 import pyarrow as pa
 
@@ -45,3 +46,12 @@ def test_blank_line_among_plain_lines_is_a_row(save):
 def test_table_without_rows_still_has_its_columns(save):
     table, texts = whole(save("posts.csv", "id,text\n"))
     assert (table.column_names, texts) == (["id", "text"], [])
+
+
+def test_row_of_empty_cells_is_a_row(save, tmp_path):
+    assert whole(save("posts.csv", "id,text\n1,甲\n2,\n,\n\n4,乙\n"))[1] == ["甲", "", "", "乙"]
+    book = openpyxl.Workbook()
+    for row in (["text"], ["甲"], [], ["乙"]):
+        book.active.append(row)
+    book.save(tmp_path / "posts.xlsx")
+    assert whole(tmp_path / "posts.xlsx")[1] == ["甲", "", "乙"]

@@ -68,10 +68,11 @@ class Batch:
     @classmethod
     def of(cls, table: pl.DataFrame, fields: Fields, wanted: Sequence[str]) -> Self:
         """Take the roles and the `wanted` columns from a table with the source's own names."""
+        nulls = pl.Series([None], dtype=pl.String).new_from_index(0, table.height)
 
         def first(names: Sequence[str]) -> pl.Series:
             # By name and not by expression, in which a name such as `*` would be a pattern.
-            column = pl.Series(dtype=pl.String).extend_constant(None, table.height)
+            column = nulls
             for name in names:
                 if name in table and column.null_count() == len(column):
                     column = table[name]
@@ -80,6 +81,9 @@ class Batch:
             return column
 
         columns = {role: first(fields.roles[role]) for role in ROLES}
+        for name in fields.roles["text"][1:]:
+            is_filled = (columns["text"] != "").fill_null(False)
+            columns["text"] = columns["text"].zip_with(is_filled, first([name]))
         if columns["text"].has_nulls():
             columns["text"] = columns["text"].fill_null("")
         if fields.roles["quoted"]:
@@ -108,8 +112,8 @@ class Reader(ABC):
     unit = "line"
     # Whether `batches` takes a span of bytes. Spans that tile a file give each row once.
     is_splittable = False
-    # In a list of bare texts, a blank line is a row only for whoever needs one result a line.
-    keeps_blank_lines = False
+    # Empty cells, or a blank line among bare texts, are a row only where each row needs a result.
+    keeps_blank_rows = False
 
     def __init__(self, source: Source, settings: IngestSettings) -> None:
         self.source = source

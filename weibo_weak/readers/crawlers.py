@@ -1,6 +1,7 @@
 """Crawlers known by their columns, and what each does to emoticons."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 _ELSEWHERE = "no setting keeps them. nghuyong/WeiboSpider does"
@@ -32,6 +33,7 @@ _CRAWLERS = (
         "dataabc/weiboSpider",
         ("微博id 微博正文 发布工具", "content publish_time up_num", "微博内容 微博位置 发布工具"),
         _ELSEWHERE,
+        is_ragged=True,
     ),
     Crawler("NanmiCoder/MediaCrawler", ("note_id content last_modify_ts",), _ELSEWHERE),
 )
@@ -48,3 +50,19 @@ def likely_crawler(columns: Iterable[str]) -> Crawler | None:
         if any(present.issuperset(signature.split()) for signature in crawler.signatures):
             return crawler
     return None
+
+
+def mended_header(header: Sequence[str], row: Sequence[str]) -> list[str]:
+    """`header` with the Live Photo column, if `row` has the cell that weibo-crawler left unnamed.
+
+    >>> mended_header(["bid", "正文", "位置", "日期"], ["b", "好", "", "北京", "2025-05-01"])
+    ['bid', '正文', 'Live Photo视频url', '位置', '日期']
+    """
+    names = list(header)
+    if {"bid", "正文", "位置", "日期"} <= set(names):
+        cells = row[names.index("日期") :][:2]
+        if [bool(re.match(r"\d{4}[-/]\d", cell)) for cell in cells] == [False, True]:
+            for prefix in ("", "源微博"):
+                if prefix + "位置" in names:
+                    names.insert(names.index(prefix + "位置"), prefix + "Live Photo视频url")
+    return names

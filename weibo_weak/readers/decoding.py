@@ -22,12 +22,7 @@ class TextFile:
 
     def __init__(self, source: Source, encoding: str | None) -> None:
         self.source = source
-        encoding = (
-            encoding
-            or chardet.detect(source.head, include_encodings=_ENCODINGS, no_match_encoding="utf-8")[
-                "encoding"
-            ]
-        )
+        encoding = encoding or _detect(source.head)
         if encoding is None:
             error = InputError if source.suffix in _TEXT_SUFFIXES else NoMessages
             raise error(f"{source.name}: not readable as text. If it is text, give --encoding.")
@@ -99,7 +94,7 @@ class TextFile:
             yield from chunks
             return
         # A lone surrogate cannot be UTF-8, so the reader finds the row that held the bytes.
-        codecs.register_error(_KEEP_INVALID, _lone_surrogate)
+        codecs.register_error(_KEEP_INVALID, _stand_in)
         decoder = codecs.getincrementaldecoder(self.encoding)(_KEEP_INVALID)
         try:
             for chunk in chunks:
@@ -109,6 +104,15 @@ class TextFile:
             raise InputError(f"{self.source.name}: {error}. Give another --encoding.") from None
 
 
-def _lone_surrogate(error: UnicodeError) -> tuple[str, int]:
+def _detect(head: bytes) -> str | None:
+    """One stray byte rules an encoding out for chardet, so it is told which to fall back on."""
+    valid, plain = (len(head.decode(name, "ignore").encode()) for name in ("utf-8", "ascii"))
+    likely = "utf-8" if len(head) - valid <= valid - plain else "gb18030"
+    return chardet.detect(head, include_encodings=_ENCODINGS, no_match_encoding=likely)["encoding"]
+
+
+def _stand_in(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeDecodeError)
+    if error.encoding.startswith("gb") and error.object[error.start] == 0x80:  # As on Windows.
+        return "€", error.start + 1
     return "\udcff", error.end

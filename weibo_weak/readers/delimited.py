@@ -175,8 +175,10 @@ class Delimited(Reader):
                 return UNCLOSED_QUOTE
             remarks[_LITERAL] += 1
         if not "".join(cells).strip():
-            return [""] if self.width == 1 and (self.keeps_blank_lines or '"' in line) else []
-        if self.dialect.lines and repeats_header(cells, self.fields):
+            if self.width == 1:
+                return [""] if self.keeps_blank_rows or '"' in line else []
+            return [""] if self.keeps_blank_rows and len(cells) > 1 else []
+        if self.dialect.lines and repeats_header(cells, self.fields, self.source.name):
             return REPEATED_HEADER
         has_surplus = "".join(cells[self.width :]).strip() and not self._is_ragged
         if has_surplus or len(cells) <= self._text_at:

@@ -11,17 +11,20 @@ from weibo_weak.recipe import IngestSettings
 
 # These name a text in some files and a count or a link in others.
 _DOUBTFUL = "评论 comment 微博 weibo post message"
-# Best first. Letter case, spaces, hyphens and underscores do not matter.
+# These are filled only for long posts, so the next best text column stands behind them.
+_LONG = ("longTextContent", "full_text")
+# Best first. Letter case, spaces, hyphens and underscores do not matter. A table that has both
+# a comment and its post has one row a comment.
 _NAMES = {
     "text": (
-        "longTextContent text_raw full_text text 微博正文 正文 微博中文内容 微博内容 博文内容 "
+        f"{' '.join(_LONG)} text_raw text 评论内容 微博正文 正文 微博中文内容 微博内容 博文内容 "
         "微博文本 博文 content weibo_content weibo_text weibo_cont review review_text rumorText "
-        f"article sentence text_a 评论内容 comment_text 内容 文本 文本内容 body tweet {_DOUBTFUL}"
+        f"article sentence text_a comment_text 内容 文本 文本内容 body tweet {_DOUBTFUL}"
     ),
-    "id": "idstr comment_id id mid 微博id note_id weibo_id 评论id bid mblogid rumorCode",
+    "id": "idstr comment_id 评论id id mid 微博id note_id weibo_id bid mblogid rumorCode",
     "date": (
-        "完整日期 full_created_at created_at create_date_time create_time 发布时间 微博发布时间 "
-        "publish_time 评论时间 发表时间 日期 时间 date datetime time timestamp"
+        "完整日期 full_created_at created_at create_date_time create_time 评论时间 发布时间 "
+        "微博发布时间 publish_time 发表时间 日期 时间 date datetime time timestamp"
     ),
     "label": (
         "label labels sentiment polarity 情感倾向 情感标签 情感极性 情感 情绪标签 情绪 "
@@ -86,7 +89,9 @@ def choose_fields(columns: tuple[str, ...], settings: IngestSettings) -> Fields:
         else:
             names = (name, *name.split(",")) if name else tuple(known.split())
             found = [column for key in _plain_names(names) for column in spellings.get(key, ())]
-        roles[role] = tuple(dict.fromkeys(found) if role in ("id", "date") else found[:1])
+        is_long = found and plain_name(found[0]) in _plain_names(_LONG)
+        most = None if role in ("id", "date") else 2 if is_long else 1
+        roles[role] = tuple(dict.fromkeys(found))[:most]
     roles["quoted"] = ("quoted",) if "quoted" in columns and roles["text"] == ("text",) else ()
     return Fields(columns, roles)
 

@@ -6,9 +6,10 @@ from statistics import median
 from weibo_weak.readers.batches import Reader
 from weibo_weak.readers.databases import Database
 from weibo_weak.readers.decoding import BOM, TextFile
-from weibo_weak.readers.delimited import DELIMITERS, Delimited, find_dialect, first_rows
+from weibo_weak.readers.delimited import DELIMITERS, Delimited, Dialect, find_dialect, first_rows
 from weibo_weak.readers.discovery import printable
-from weibo_weak.readers.fields import NoMessages, no_text
+from weibo_weak.readers.fields import NoMessages, choose_fields, no_text
+from weibo_weak.readers.headers import Header
 from weibo_weak.readers.json_documents import JsonDocuments
 from weibo_weak.readers.jsonl import JsonLines
 from weibo_weak.readers.lines import Lines, find_layout, is_table
@@ -22,7 +23,7 @@ from weibo_weak.recipe import IngestSettings
 _OTHER_ARCHIVE = re.compile(rb"Rar!\x1a|7z\xbc\xaf|.{257}ustar[\0 ]", re.DOTALL)
 _JSON = re.compile(r'[\s\[]*(\{\s*["}]|\[\s*\]\s*$)')
 _PAGE = re.compile(r"<(!doctype html|html)", re.IGNORECASE)
-_XML = re.compile(r"<\?xml|<!DOCTYPE|<[A-Za-z][^<>]*>\s*<[A-Za-z]")
+_XML = re.compile(r"<\?xml|<!DOCTYPE|<[A-Za-z][^<>]*>\s*<[A-Za-z].*?(</|/>)", re.DOTALL)
 _CHINESE = re.compile("[\u4e00-\u9fff]")
 
 
@@ -72,16 +73,16 @@ def _is_json_lines(file: TextFile) -> bool:
     return objects[0] or 2 * sum(objects) >= len(lines) or file.source.suffix == ".jsonl"
 
 
-def _without_header(file: TextFile, settings: IngestSettings, is_named: bool) -> Lines:
+def _without_header(file: TextFile, settings: IngestSettings, is_named: bool) -> Reader:
     name, lines = file.source.name, [line[:5000] for line in file.lines]
     # A first line that alone does not fit is a header whose names are unknown.
     layout = find_layout(lines)
     has_header = layout is not None and not layout.fullmatch(lines[0])
     is_tabular = file.source.suffix in (".csv", ".tsv") or is_table(lines)
     if has_header or (layout is None and is_tabular):
-        rows = [cells for delimiter in DELIMITERS for cells, _ in first_rows(file, delimiter)]
-        widths = [len(cells) for cells in rows]
-        columns = max(rows, key=lambda cells: (len(cells) > 1, widths.count(len(cells))))
+        tables = [[cells for cells, _ in first_rows(file, delimiter)] for delimiter in DELIMITERS]
+        rows = max(tables, key=lambda rows: sum(len(cells) > 1 for cells in rows))
+        columns = max(rows, key=lambda cells: sum(len(row) == len(cells) > 1 for row in rows))
         error = no_text(name, [printable(cell) for cell in columns], settings)
         raise NoMessages(f"{error} If there is no header, give its number, counting from 1.")
     if layout is None and not is_named and lines:
@@ -91,4 +92,15 @@ def _without_header(file: TextFile, settings: IngestSettings, is_named: bool) ->
                 f"{name}: its lines look like a word list, not like Chinese messages. To read "
                 "them as messages, put the line `text` above them."
             )
+    if layout and (dialect := _quoted_dialect(file, tuple(layout.groupindex))):
+        return Delimited(file, IngestSettings(), dialect)
     return Lines(file, layout)
+
+
+def _quoted_dialect(file: TextFile, columns: tuple[str, ...]) -> Dialect | None:
+    """The dialect of a table without a header that quotes its texts, which may then span lines."""
+    for delimiter in DELIMITERS if file.source.suffix in (".csv", ".tsv") else ():
+        widths = {len(cells) for cells, _ in first_rows(file, delimiter) if cells}
+        if widths == {len(columns)} and re.search(f'(?m)(^|[{delimiter}])"', file.head):
+            return Dialect(delimiter, Header(-1, choose_fields(columns, IngestSettings()), 0), 0)
+    return None

@@ -12,7 +12,7 @@ from weibo_weak.jit import inline, kernel, unsigned
 from weibo_weak.readers import limits
 
 REGULAR, ODD, MISQUOTED = range(3)
-_QUOTE, _LF, _CR, _SPACE, _ZERO, _NINE = b'"\n\r 09'
+_QUOTE, _LF, _CR, _TAB, _SPACE, _ZERO, _NINE = b'"\n\r\t 09'
 _UNFINISHED = -1
 Bytes = NDArray[np.uint8]
 Numbers = NDArray[np.int64]
@@ -94,11 +94,14 @@ def _scan_line(data: Bytes, start: int, delimiter: int) -> tuple[int, int, int]:
 
 @inline
 def _swallows_a_row(data: Bytes, start: int, delimiter: int, width: int) -> bool:
-    """Whether the first two lines of a well-formed row each look like a whole row with an id."""
+    """Whether the first two lines of a well-formed row each look like a whole row.
+
+    Messages hold commas but hardly tabs, so between commas a row must also open with an id.
+    """
     end, cells, digits = _scan_line(data, start, delimiter)
     _, next_cells, next_digits = _scan_line(data, end, delimiter)
     has_ids = min(digits, next_digits) >= (1 if width > 2 else 6)
-    return has_ids and cells >= width and next_cells == width
+    return (has_ids or delimiter == _TAB) and cells >= width and next_cells == width
 
 
 @inline

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from weibo_weak.errors import InputError
+from weibo_weak.readers.crawlers import mended_header
 from weibo_weak.readers.decoding import BOM
 from weibo_weak.readers.discovery import printable
 from weibo_weak.readers.fields import Fields, choose_fields
@@ -34,11 +36,14 @@ def find_header(rows: Iterable[Sequence[str]], settings: IngestSettings) -> Head
     head = list(islice(rows, HEADER_ROWS))
     candidates, widest, titles = [], 0, 0
     for number, row in enumerate(head):
-        fields = choose_fields(column_names(row), settings)
+        below = head[number + 1] if number + 1 < len(head) else ()
+        fields = choose_fields(column_names(mended_header(row, below)), settings)
         filled = sum(1 for cell in row if cell.strip())
         # A message may be a word such as 内容, so a late header must stand out from what is above.
         if fields.text and (filled > widest or len(fields.used) > 1 or titles == filled == 1):
             candidates.append(Header(number, fields, titles))
+            if len(fields.used) > 1:  # No title, so any later header has rows above it.
+                break
         widest, titles = max(widest, filled), titles + (filled > 0)
     if (settings.text_column or "").isdigit():
         width = max(map(len, head), default=0)
@@ -58,10 +63,17 @@ def column_names(cells: Sequence[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def repeats_header(cells: Sequence[str], fields: Fields) -> bool:
-    """Whether a row is the header again, perhaps from a version with more columns."""
-    names = column_names(cells[: len(fields.columns)])
-    return all(
-        fields.columns.index(name) < len(names) and names[fields.columns.index(name)] == name
-        for name in [*fields.columns[:2], fields.text or ""]
-    )
+def repeats_header(cells: Sequence[str], fields: Fields, source: str) -> bool:
+    """Whether a row is the header again, perhaps from a version with more columns.
+
+    One that moves the text column is refused, since the rows under it would be misread.
+    """
+    names, text = column_names(cells), fields.text or ""
+    if names[0] != fields.columns[0] or text not in names:
+        return False
+    if names.index(text) != fields.columns.index(text):
+        raise InputError(
+            f"{source}: a second header, `{','.join(names[:8])}`, has `{text}` in another "
+            "column. Split the file in two there."
+        )
+    return names[0] != text or names[:2] == fields.columns[:2]

@@ -9,7 +9,14 @@ import numpy as np
 import polars as pl
 
 from weibo_weak.readers import limits
-from weibo_weak.readers.batches import DAMAGED_JSON, INVALID_BYTES, TOO_DEEP, Batch, Schema
+from weibo_weak.readers.batches import (
+    DAMAGED_JSON,
+    INVALID_BYTES,
+    TOO_DEEP,
+    Batch,
+    Rejected,
+    Schema,
+)
 from weibo_weak.readers.decoding import TextFile
 from weibo_weak.readers.fields import choose_fields, no_text
 from weibo_weak.readers.json_values import DECODER, items_in, next_value
@@ -34,13 +41,16 @@ class JsonLines(RecordReader):
         self._is_tiny = len(head) < _TINY
         keys: dict[str, None] = {}
         others: dict[str, None] = {}
+        has_bare_values = False
         for number, item in enumerate(self._parse(head, 0)):
             if keys and number > 200:
                 break
             if isinstance(item, Record):
                 has_text = choose_fields(tuple(item.values), settings).text
                 (keys if has_text else others).update(dict.fromkeys(item.values))
-        if others and not keys:
+            elif isinstance(item, Rejected):
+                has_bare_values |= not item.is_damaged
+        if (others or has_bare_values) and not keys:
             raise no_text(self.source.name, list(others), settings)
         self.fields = choose_fields(tuple(keys), settings)
         # Later lines may have fields that the first ones lack.

@@ -6,10 +6,12 @@ from statistics import mode
 
 import polars as pl
 
-from weibo_weak.readers.batches import INVALID_BYTES, RAGGED, Batch, Schema
+from weibo_weak.readers import limits
+from weibo_weak.readers.batches import INVALID_BYTES, RAGGED, TOO_LONG, Batch, Reader, Schema
 from weibo_weak.readers.decoding import BOM, TextFile
+from weibo_weak.readers.fields import choose_fields
 from weibo_weak.readers.labels import KNOWN_LABELS
-from weibo_weak.readers.records import Item, Record, RecordReader
+from weibo_weak.readers.parquet import column_text
 from weibo_weak.readers.sources import Span
 from weibo_weak.recipe import IngestSettings
 
@@ -24,6 +26,7 @@ _LAYOUTS = [
     re.compile(rf"{_LABEL} +{_TEXT}"),
     re.compile(rf"{_ID}\t{_TEXT}"),
     re.compile(rf"(?P<id>\d{{6,}}),{_TEXT}"),
+    re.compile(rf"<(?P<id>(?i:doc)[\d_-]+)>{_TEXT}</(?i:doc)[\d_-]+>"),
 ]
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
@@ -59,7 +62,7 @@ def _has_more_columns(matches: Sequence[re.Match[str]]) -> bool:
     return is_table([match["text"] for match in matches])
 
 
-class Lines(RecordReader):
+class Lines(Reader):
     """Nothing is quoted in most such files, so a text may hold commas and quotes as they come."""
 
     def __init__(self, file: TextFile, layout: re.Pattern[str] | None) -> None:
@@ -68,36 +71,41 @@ class Lines(RecordReader):
         self.file, self.encoding, self.is_splittable = file, file.encoding, file.is_seekable
         self.layout = layout
         self.format = f"lines of {', '.join(layout.groupindex)}" if layout else "plain lines"
-        self._lines = 0
+        columns = tuple(layout.groupindex) if layout else ("text",)
+        self.fields = choose_fields(columns, self.settings)
 
     def schema(self) -> Schema:
-        return dict.fromkeys(self.layout.groupindex if self.layout else ["text"], pl.String())
+        return dict.fromkeys(self.fields.columns, pl.String())
 
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[Batch]:
-        counted = 0
-        for batch in self.gather(self.records(span), wanted):
-            batch.lines, counted = self._lines - counted, self._lines
+        before = 0
+        for block in self.file.blocks(span and self.file.whole_lines(span)):
+            batch = self._read(block.removesuffix(b"\n"), before, wanted)
+            before += batch.lines
             yield batch
 
-    def records(self, span: Span | None = None) -> Iterator[Item]:
-        self._lines = 0
-        for block in self.file.blocks(span and self.file.whole_lines(span)):
-            for raw in block.removesuffix(b"\n").split(b"\n"):
-                self._lines += 1
-                try:
-                    line = raw.decode().lstrip(BOM).rstrip("\r")
-                except UnicodeDecodeError:
-                    yield self.reject(self._lines, INVALID_BYTES, raw)
-                    continue
-                if self.layout is None:
-                    if line.strip() or self.keeps_blank_lines:
-                        yield Record(self._lines, {"text": self._unquoted(line)})
-                elif match := self.layout.fullmatch(line.strip(" ")):
-                    values = {**match.groupdict(), "text": self._unquoted(match["text"])}
-                    yield Record(self._lines, values)
-                elif line.strip(" \t,;"):
-                    yield self.reject(self._lines, RAGGED, raw)
-
-    def _unquoted(self, text: str) -> str:
-        quoted = self.source.suffix in (".csv", ".tsv") and _QUOTED.fullmatch(text)
-        return quoted[1].replace('""', '"') if quoted else text
+    def _read(self, block: bytes, before: int, wanted: Sequence[str]) -> Batch:
+        raw = pl.Series("text", block.split(b"\n"), pl.Binary)
+        try:
+            lines = raw.cast(pl.String)
+        except pl.exceptions.PolarsError:
+            lines = column_text(raw)
+        lines = lines.str.strip_chars_start(BOM).str.strip_chars_end("\r")
+        if self.layout:
+            pattern = f"^(?:{self.layout.pattern})$"
+            table = lines.str.strip_chars(" ").str.extract_groups(pattern).struct.unnest()
+            is_blank = lines.str.strip_chars(" \t,;") == ""
+        else:
+            table = lines.to_frame()
+            is_blank = (lines.str.strip_chars() == "") & (not self.keeps_blank_rows)
+        is_row, texts = ~is_blank.fill_null(False), table["text"]
+        is_bad = is_row & (texts.str.len_bytes() > limits.MESSAGE_BYTES).fill_null(True)
+        if self.source.suffix in (".csv", ".tsv"):
+            inner = texts.str.extract(f"^{_QUOTED.pattern}$").str.replace_all('""', '"')
+            table = table.with_columns(inner.fill_null(texts))
+        batch = Batch.of(table.filter(is_row & ~is_bad), self.fields, wanted)
+        batch.lines = len(raw)
+        for at in is_bad.arg_true():
+            reason = INVALID_BYTES if lines[at] is None else TOO_LONG if texts[at] else RAGGED
+            batch.rejected.append(self.reject(before + at + 1, reason, raw[at]))
+        return batch

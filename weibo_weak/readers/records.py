@@ -19,7 +19,7 @@ from weibo_weak.readers.batches import (
     Rejected,
     Schema,
 )
-from weibo_weak.readers.fields import ROLES, Fields, choose_fields, no_text
+from weibo_weak.readers.fields import ROLES, Fields, NoMessages, choose_fields, no_text
 from weibo_weak.readers.sources import BLOCK, Span
 
 BROKEN_CHARACTER = "removed a broken character from {}"
@@ -49,6 +49,8 @@ class RecordReader(Reader):
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[Batch]:
         batches = self.gather(self.records(span), wanted)
         first = next(batches)
+        if not (first.fields.columns or first.rejected):
+            raise NoMessages(f"{self.source.name}: it has no rows.")
         if first.rows.is_empty() and all(row.reason == NO_TEXT for row in first.rejected):
             raise no_text(self.source.name, first.fields.columns, self.settings)
         self.check_text(first)
@@ -170,7 +172,7 @@ def _bytes(text: str) -> int:
 
 def _first(values: dict[str, Any], names: Sequence[str]) -> str | None:
     for name in names:
-        if (text := as_text(values[name])) is not None:
+        if text := as_text(values[name]):
             return text
     return None
 

@@ -45,7 +45,7 @@ def read_rows(path: str | Path, settings: IngestSettings) -> Iterator[Rows]:
     notes: list[str] = []
     empty = Rows(pl.DataFrame(schema=schema).to_arrow(), _arrow(pl.Series(dtype=pl.String)), [], [])
     is_empty = True
-    for _, batch in read_batches(path, settings, notes, list(schema), keep_blank_lines=True):
+    for _, batch in read_batches(path, settings, notes, list(schema), keep_blank_rows=True):
         columns = [
             _typed(batch.rows[str(number)], kind).alias(name)
             for number, (name, kind) in enumerate(schema.items())
@@ -72,13 +72,13 @@ def read_batches(
     settings: IngestSettings,
     notes: list[str],
     wanted: Sequence[str] = (),
-    keep_blank_lines: bool = False,
+    keep_blank_rows: bool = False,
 ) -> Iterator[tuple[Reader, Batch]]:
     """The batches of every source under `path`, of which one must hold messages."""
     skipped: list[str] = []
     has_messages = False
     for reader in readers_of(path, settings, skipped):
-        reader.keeps_blank_lines = keep_blank_lines
+        reader.keeps_blank_rows = keep_blank_rows
         rows, rejected, remarks = 0, Counter[str](), Counter[str]()
         try:
             for batch in reader.batches(wanted):

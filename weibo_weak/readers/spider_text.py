@@ -31,16 +31,21 @@ class SpiderText(RecordReader):
 
     def records(self, span: Span | None = None) -> Iterator[Item]:
         text: list[str] = []
-        details: dict[str, str] = {}
-        number = size = 0
+        number = size = posts = 0
         for number, line in enumerate(self._lines(), 1):
             if _START.fullmatch(line):  # What came before it is about the user.
+                text, size, posts = [], 0, 0
+            elif (detail := _DETAIL.fullmatch(line)) and detail[1] == "发布工具":
+                details, posts = {detail[1]: detail[2]}, posts + 1
+                # From the end, since a post may itself have a line such as `发布时间：明天`.
+                while text and (detail := _DETAIL.fullmatch(text[-1])) and detail[1] not in details:
+                    details[detail[1]] = detail[2]
+                    text.pop()
+                post = "\n".join(text).strip()
+                if not line.startswith("发布工具："):  # The old layout, which numbers its posts.
+                    post = post.removeprefix(f"{posts}:")
+                yield Record(number, {"微博内容": post, **details})
                 text, size = [], 0
-            elif detail := _DETAIL.fullmatch(line):
-                details[detail[1]] = detail[2]
-                if detail[1] == "发布工具":
-                    yield Record(number, {"微博内容": "\n".join(text).strip(), **details})
-                    text, details, size = [], {}, 0
             elif size <= limits.MESSAGE_BYTES:
                 text.append(line)
                 size += len(line) + 1

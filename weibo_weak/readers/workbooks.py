@@ -4,7 +4,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +40,12 @@ class Workbook(RecordReader):
             yield from [ABOVE_HEADER] * header.titles
             unit, columns = f"sheet {sheet.name}, row", header.fields.columns
             for number, row in enumerate(chain(head[header.row + 1 :], rows), header.row + 2):
-                if all(cell is None or str(cell).isspace() or cell == "" for cell in row):
+                is_blank = all(cell is None or not str(cell).strip() for cell in row)
+                if is_blank and not self.keeps_blank_rows:
                     continue
-                values = dict(zip(columns, map(_cell, row), strict=False))
-                is_named = values[columns[0]] == columns[0] or header.fields.text in row
-                if is_named and header.row >= 0 and repeats_header(_texts(row), header.fields):
+                values = dict(zip_longest(columns, map(_cell, row[: len(columns)])))
+                is_named = header.row >= 0 and header.fields.text in row
+                if is_named and repeats_header(_texts(row), header.fields, self.source.name):
                     yield self.reject(number, REPEATED_HEADER, ",".join(_texts(row)), unit)
                 else:
                     yield Record(number, values, unit)

@@ -23,6 +23,8 @@ _NUMBERED = re.compile(r"&#(?:[0-9]{1,7}|x[0-9a-fA-F]{1,6});")
 _CDATA = "<![CDATA["
 _BARE_BRACKET = re.compile(r"<(?![A-Za-z_/!?]|[^\W\d][^<>]{0,200}>)")
 _ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|[\ud800-\udfff]+")
+# In COAE, a sentence's id is the name of its element.
+_NAMED_BY_ID = re.compile(r"(?i)doc\d[\d_-]*")
 _REMOVED = "removed a character that XML forbids from {}"
 
 
@@ -84,6 +86,7 @@ class _Element:
     values: dict[str, str]
     is_other: bool
     text: list[str] = field(default_factory=list)
+    labels: set[str] = field(default_factory=set)
     is_leaf: bool = True
 
 
@@ -95,6 +98,7 @@ class _Target:
         self.open: list[_Element] = []
         self.ready: list[Item] = []
         self.tags: dict[str, None] = {}
+        self.message_tags: set[str] = set()
         self.count = self.depth = 0
 
     def take(self) -> list[Item]:
@@ -134,13 +138,19 @@ class _Target:
         text = "".join(element.text)
         if not element.is_leaf or (not text.strip() and self._names_text(*element.values)):
             if self._names_text(*element.values):
+                self.message_tags.add(tag)
+                self._emit(element.values | self._shared_label(element))
+            elif tag in self.message_tags and self.open:  # It is counted among the rejected.
                 self._emit(element.values)
+        elif _NAMED_BY_ID.fullmatch(tag):
+            self._emit({"id": tag, **element.values, "text": text})
         elif self._names_text(tag) and self._is_message(tag, element):
             self._emit({**element.values, tag: text})
         elif self.open:
             siblings = self.open[-1].values
             if tag.lower() == "sentence":
                 text = siblings.get(tag, "") + text
+                self.open[-1].labels.update(map(element.values.__getitem__, self._labels(element)))
             elif tag in siblings and self._names_text(tag):
                 self._emit({tag: siblings[tag]})
             if len(siblings) < 1000 or tag in siblings:
@@ -152,6 +162,16 @@ class _Target:
             return True
         used = choose_fields(tuple(element.values), self.reader.settings).used
         return bool(used) and tag.lower() != "sentence"
+
+    def _labels(self, element: _Element) -> tuple[str, ...]:
+        return choose_fields(tuple(element.values), self.reader.settings).roles["label"]
+
+    def _shared_label(self, post: _Element) -> dict[str, str]:
+        """A post without a label takes that of its labelled sentences, if they agree."""
+        if self._labels(post) or not post.labels:
+            return {}
+        name = self.reader.settings.label_column or "label"
+        return {name: min(post.labels) if len(post.labels) == 1 else ""}
 
     def _names_text(self, *names: str) -> bool:
         return choose_fields(names, self.reader.settings).text is not None
