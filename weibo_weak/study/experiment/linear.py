@@ -15,15 +15,20 @@ from weibo_weak.store.tasks import Outcome
 from weibo_weak.study.experiment.blend import repeat_counts
 from weibo_weak.study.experiment.material import Material
 from weibo_weak.study.experiment.trials import Trial
-from weibo_weak.study.results import LR, MIXED, SVM, WITH_DEV, Method
+from weibo_weak.study.results import DISTANT, LR, MIXED, SVM, WITH_DEV, Method
 from weibo_weak.text.lexicon import POLARITIES
 from weibo_weak.text.vocabulary import Vocabulary
 from weibo_weak.training.gold import GoldRows
 from weibo_weak.training.shards import Batch, Shards
 
-_COSTS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
-# Many rows want a stronger penalty, and the squared hinge a stronger one than the logistic loss.
-_COSTS_WITH_DISTANT = {LR: (0.01, 0.03, 0.1, 0.3, 1), SVM: (0.001, 0.003, 0.01, 0.03, 0.1)}
+_COSTS = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
+# A fit on many rows is slow, so it tries only the costs between these bounds.
+_BOUNDS = {
+    (LR, DISTANT): (0.03, 10),
+    (SVM, DISTANT): (0.003, 1),
+    (LR, MIXED): (0.003, 1),
+    (SVM, MIXED): (0.0003, 0.1),
+}
 _N_GRAMS = ("word", "word_pair", "character", "character_pair")
 _INTERPOLATIONS = (0.25, 0.5, 1)
 # Ten times as tight as LIBLINEAR's own default for these solvers.
@@ -43,7 +48,8 @@ def linear(_: Path, material: Material, method: Method, seed: int) -> Outcome:
     held_out = [_rows(rows, vocabulary)[0] for rows in (splits.dev, splits.test)]
     is_mixed = method.training == MIXED
     counts = repeat_counts(method.gold_rows, method.distant_rows) if is_mixed else [1]
-    costs = _COSTS_WITH_DISTANT[method.model] if method.distant_rows else _COSTS
+    least, most = _BOUNDS.get((method.model, method.training), (0, np.inf))
+    costs = [cost for cost in _COSTS if least <= cost <= most]
     trials = []
     for repeats, cost in product(counts, costs):
         weights = np.where(np.arange(len(labels)) < method.gold_rows, repeats, 1.0)
@@ -55,27 +61,32 @@ def linear(_: Path, material: Material, method: Method, seed: int) -> Outcome:
 
 
 def nbsvm(_: Path, material: Material, method: Method, seed: int) -> Outcome:
-    """An SVM on n-grams scaled by their naive-Bayes log-count ratios, from gold alone."""
+    """An SVM or LR on n-grams scaled by their naive-Bayes log-count ratios, from gold alone."""
     splits, text = material.splits, Shards(material.shards).vocabulary.text
 
-    def trials(train: GoldRows, costs: Any, interpolations: Any) -> list[Trial]:
+    def trials(train: GoldRows, solvers: Any, interpolations: Any) -> list[Trial]:
         vocabulary = Vocabulary.empty(text).extended(text.segment(train.texts), _N_GRAMS)
         inputs, labels = _rows(train, vocabulary)
         held_out = [_rows(rows, vocabulary)[0] for rows in (splits.dev, splits.test)]
         negative, positive = (1 + inputs.T @ (labels == label) for label in (0, 1))
         ratios = np.log(positive / positive.sum()) - np.log(negative / negative.sum())
         found = []
-        for cost in costs:
-            fitted = _solver(SVM, cost).fit(inputs @ sparse.diags(ratios), labels)
+        for logistic, cost in solvers:
+            fitted = _solver(LR if logistic else SVM, cost).fit(
+                inputs @ sparse.diags(ratios), labels
+            )
             for beta in interpolations:
                 weights = ratios * (beta * fitted.coef_[0] + (1 - beta) * abs(fitted.coef_).mean())
                 dev, test = (rows @ weights + beta * fitted.intercept_ > 0 for rows in held_out)
-                found.append(Trial.of({"C": cost, "beta": beta}, dev, test, splits))
+                chosen = {"logistic": logistic, "C": cost, "beta": beta}
+                found.append(Trial.of(chosen, dev, test, splits))
         return found
 
-    best = max(trials(splits.train, _COSTS, _INTERPOLATIONS), key=lambda trial: trial.dev_accuracy)
+    tried = trials(splits.train, product((0, 1), _COSTS), _INTERPOLATIONS)
+    best = max(tried, key=lambda trial: trial.dev_accuracy)
     if method.training == WITH_DEV:
-        (refitted,) = trials(splits.train + splits.dev, [best.chosen["C"]], [best.chosen["beta"]])
+        logistic, cost, beta = best.chosen.values()
+        (refitted,) = trials(splits.train + splits.dev, [(logistic, cost)], [beta])
         best.right = refitted.right
     return Outcome(data=best)
 
