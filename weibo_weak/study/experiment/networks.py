@@ -54,7 +54,7 @@ def finetuned(
     # An epoch of few rows is few steps, and random weights have further to go.
     epochs = round(settings.epochs * math.sqrt(len(splits.train) / method.gold_rows))
     if start:
-        tensors = safetensors.numpy.load(start.read())
+        tensors = safetensors.numpy.load_file(start.part.checked(start.folder))
     else:
         tensors = new_layers(recipe.pretrain, len(vocabulary)).tensors()
         settings, epochs = (

@@ -56,7 +56,7 @@ def _render(name: str, draw: Callable[[Axes], None], file_format: str) -> bytes:
     return file.getvalue()
 
 
-def _percent(share: float, _: int) -> str:
+def _percent(share: float, _: float) -> str:
     return f"{100 * share:g}%"
 
 
