@@ -78,3 +78,16 @@ def test_texts_to_exclude_are_all_read_or_refused(save):
     ]
     with pytest.raises(InputError, match="line 3: unclosed quote"):
         read_texts(save("b.csv", 'text,label\n甲,1\n"乙,1\n丙,0\n'), DEFAULTS)
+
+
+def test_empty_texts_are_reported_and_a_column_of_them_is_refused(save):
+    gold = read_gold(save("some.csv", "text,label\n甲,1\n,0\n"), DEFAULTS)
+    assert "the text is empty in 1 row" in gold.notes[0]
+    with pytest.raises(InputError, match="every labelled text is empty"):
+        read_gold(save("all.csv", "text,label\n,1\n ,0\n"), DEFAULTS)
+
+
+def test_file_of_one_label_among_gold_files_is_pointed_out(save):
+    save("corpus/topics/a.txt", "4200001,1,甲\n4200002,1,乙\n")
+    folder = save("corpus/train.txt", "4200003,1,丙\n4200004,0,丁\n").parent
+    assert "such as corpus/topics/a.txt" in read_gold(folder, DEFAULTS).notes[0]

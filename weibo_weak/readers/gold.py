@@ -1,6 +1,6 @@
 """Gold files, and files of texts to exclude. Both are small enough to hold whole."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 
 from weibo_weak.errors import InputError
+from weibo_weak.readers.batches import remark_notes
 from weibo_weak.readers.fields import missing_column
 from weibo_weak.readers.labels import class_names, plain_label, stray_labels
 from weibo_weak.readers.rows import read_batches
@@ -64,7 +65,9 @@ def _read(path: str | Path, settings: IngestSettings) -> Gold:
     notes: list[str] = []
     columns: Sequence[str] = ()
     has_column = False
-    for _, batch in read_batches(path, settings, notes):
+    labels_of: defaultdict[str, set[str]] = defaultdict(set)
+    for reader, batch in read_batches(path, settings, notes):
+        labels_of[reader.source.name].update(batch.rows["label"].drop_nulls().unique())
         tables.append(batch.rows.select("text", "label"))
         columns = columns or batch.fields.columns
         has_column |= bool(batch.fields.roles["label"])
@@ -82,6 +85,16 @@ def _read(path: str | Path, settings: IngestSettings) -> Gold:
         if not has_column:
             raise InputError(missing_column(str(path), "label", columns, settings.label_column))
         raise InputError(f"{path}: no row has a label. Fill in its label column.")
+    blank = (labelled["text"].str.strip_chars() == "").sum()
+    if blank == labelled.height:
+        raise InputError(f"{path}: every labelled text is empty. Check --text-column.")
+    notes += remark_notes(str(path), Counter({"the text is empty in {}": int(blank)}))
+    uniform = [name for name, labels in labels_of.items() if len(labels) == 1]
+    if uniform and any(len(labels) > 1 for labels in labels_of.values()):
+        notes.append(
+            f"{path}: all rows have the same label in {len(uniform):,} of its files, such as "
+            f"{uniform[0]}. If those labels mean nothing, name the gold file and not its folder."
+        )
     dropped[NO_LABEL] = table.height - counts.total()
     dropped[STRAY_LABEL] = counts.total() - labelled.height
     if strays:
