@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from weibo_weak import InputError, SentimentClassifier, TrainingError
+from weibo_weak import InputError, RecipeError, SentimentClassifier, TrainingError
 
 TEXTS = ["屏幕特别好，很满意", None, "客服态度差，气死我了"]
 
@@ -163,3 +163,21 @@ def test_misuse_is_explained(pretrained):
         pretrained.fit(TEXTS, [0, 1])
     with pytest.raises(InputError, match="Two classes"):
         pretrained.fit(TEXTS, ["good"] * 3)
+
+
+def test_gold_coded_the_other_way_round_turns_the_emoticons_too(pretrained, gold):
+    texts, labels = gold["gold"]
+    pretrained.fit(texts, (labels == "negative").cast(int))
+    assert pretrained.predict(["[蜡烛]", "[威武]"]).tolist() == [1, 0]
+
+
+def test_misspelt_path_is_not_taken_for_a_text(sample):
+    with pytest.raises(InputError, match=r"tset\.csv"):
+        SentimentClassifier().pretrain(sample["dump"], exclude=["tset.csv"])
+
+
+def test_start_that_cannot_honour_the_request_says_so(pretrained, default_run, gold):
+    with pytest.raises(RecipeError, match=r"pretrain\.hidden"):
+        pretrained.set_params(pretrain__hidden=8).fit(*gold["gold"])
+    with pytest.warns(UserWarning, match="would leak"):
+        SentimentClassifier.load(default_run / "model").fit(*gold["gold"])

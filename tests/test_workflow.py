@@ -146,3 +146,25 @@ def test_two_runs_cannot_write_one_folder(sample, tmp_path, command):
         second = command("run", "--dump", sample["dump"], "--out", tmp_path)
     assert second.returncode == 1
     assert "Another run is writing" in second.stderr
+
+
+def test_run_without_gold_never_replaces_a_fine_tuned_model(project, tmp_path, results):
+    before = results(tmp_path / "run")
+    no_gold = {"gold": None, "dev": None}
+    project(**no_gold, until="pretrain")
+    with pytest.raises(StoreError, match="is fine-tuned"):
+        project(**no_gold)
+    assert results(tmp_path / "run") == before
+
+
+def test_excluded_gold_shapes_neither_the_vocabulary_nor_the_checkpoint(
+    sample, tmp_path, write_jsonl
+):
+    secret = {"text": "麒麟芯片翡翠", "label": "positive"}
+    gold = write_jsonl("gold.jsonl", [secret, *pl.read_csv(sample["gold"]).to_dicts()])
+    exclude = [write_jsonl("secret.jsonl", [secret]), sample["dev"]]
+    done = weibo_weak.run(
+        "paper", **{**sample, "gold": gold}, exclude=exclude, out=tmp_path / "run", until="pretrain"
+    )
+    assert "翡翠" not in pl.read_parquet(tmp_path / "run/vocab/*.parquet")["token"]
+    assert "held-back" in done.stages["pretrain"].manifest.notes[0]

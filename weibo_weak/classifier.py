@@ -3,7 +3,9 @@
 import copy
 import dataclasses
 import os
+import re
 import tempfile
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,13 +16,16 @@ from numpy.typing import NDArray
 from weibo_weak.errors import InputError, RecipeError, TrainingError
 from weibo_weak.model.folder import load_model, save_model
 from weibo_weak.model.model import Model, Scored
-from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
+from weibo_weak.recipe import PathLike, Recipe, RecipeLike, load_recipe
 from weibo_weak.store.runtime import Runtime, available_cores
 from weibo_weak.text.buffers import Strings
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
 
+    from weibo_weak.training.gold import GoldRows
+
+_FILE_NAME = re.compile(r"(?!https?:).*\.(jsonl?|[ct]sv|txt|parquet|xlsx|xml|db|gz|zst|zip)")
 _PARAMETERS = ("recipe", "pretrained", "settings", "threads", "progress")
 
 
@@ -31,7 +36,8 @@ class SentimentClassifier:
     Predicting is safe from any number of threads.
 
     Args:
-        recipe: A recipe, or its name or path. By default, the pretrained model's own.
+        recipe: A recipe, or its name or path. If None, `pretrain` uses the default recipe, and
+            fine-tuning that of the model that it starts from.
         pretrained: The folder of a model for `fit` to start from.
         settings: Changes to the recipe, such as `{"finetune.refit": False}`. `set_params` also
             takes them one by one, as in `finetune__refit=False`.
@@ -88,7 +94,7 @@ class SentimentClassifier:
                 threads=self.threads,
                 progress=self.progress,
             )
-            self._start, self._model = load_model(done.model), None
+            self._start, self._model = load_model(done.stages["pretrain"].folder), None
         return self
 
     def fit(self, X: Any, y: Any, *, dev: tuple[Any, Any] | None = None) -> Self:
@@ -120,7 +126,8 @@ class SentimentClassifier:
         """The words that weighed most in each text. A positive weight favours the prediction."""
         from weibo_weak.model.explain import explain
 
-        rows = explain(self._current(), X).to_list()
+        batches = Strings.of(X).batches(1 << 20)
+        rows = [row for texts in batches for row in explain(self._current(), texts).to_list()]
         return [[(pair["word"], pair["weight"]) for pair in row] for row in rows]
 
     def score(self, X: Any, y: Any) -> float:
@@ -133,7 +140,10 @@ class SentimentClassifier:
             names = class_of_labels(values, None, model.classes)
         predicted = self._score(X).probabilities.argmax(axis=1)
         pairs = zip(values, predicted, strict=True)
-        return float(np.mean([names[v] == model.classes[p] for v, p in pairs if v in names]))
+        right = [names[value] == model.classes[at] for value, at in pairs if value in names]
+        if not right:
+            raise InputError("No row has a label.")
+        return sum(right) / len(right)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -208,6 +218,8 @@ class SentimentClassifier:
         rows, spelled = labelled_rows(
             [(texts, labels), *([dev] if dev else [])], recipe.ingest.positive
         )
+        if start:
+            _check_start(start, recipe, self.settings or {}, rows[0])
         gold = prepare(rows[0], rows[1] if dev else None, recipe.finetune, "labels")
         model = finetune_model(
             start or untrained_model(recipe, gold.train), gold, recipe, self._runtime()
@@ -215,6 +227,22 @@ class SentimentClassifier:
         history = {**model.history, "labels": [spelled[name] for name in model.classes]}
         self._model = dataclasses.replace(model, history=history)
         return self
+
+
+def _check_start(
+    start: Model, recipe: Recipe, settings: Mapping[str, Any], gold: "GoldRows"
+) -> None:
+    for stage, key in (name.split(".") for name in settings):
+        wanted, fixed = (getattr(getattr(each, stage), key) for each in (recipe, start.recipe))
+        if stage in ("vocab", "pretrain") and wanted != fixed:
+            raise RecipeError(
+                f"{stage}.{key} is {fixed} in the pretrained start. Call pretrain to change it."
+            )
+    if seen := np.isin(gold.identities, start.seen).sum():
+        message = (
+            f"The start was fine-tuned on {seen} of these texts, so cross-validation would leak."
+        )
+        warnings.warn(message, stacklevel=4)
 
 
 def _labels(model: Model) -> NDArray[Any]:
@@ -226,7 +254,7 @@ def _as_files(source: Any, spare: Path) -> list[Path]:
     """`source` if it names files, or else a file that holds its texts."""
     if isinstance(source, str | Path):
         return [Path(source)]
-    if isinstance(source, list | tuple) and all(map(_is_path, source)):
+    if isinstance(source, list | tuple) and 2 * sum(map(_is_path, source)) >= len(source):
         return [Path(path) for path in source]
     import pyarrow as pa
 
@@ -240,5 +268,8 @@ def _as_files(source: Any, spare: Path) -> list[Path]:
 
 
 def _is_path(item: Any) -> bool:
+    """True of a misspelt name or a glob too, so that neither is quietly taken for a message."""
+    if not isinstance(item, str):
+        return isinstance(item, Path)
     # Path.exists would raise on a text that is too long to be a name.
-    return isinstance(item, Path) or (isinstance(item, str) and os.path.exists(item))  # noqa: PTH110
+    return bool(_FILE_NAME.fullmatch(item)) or os.path.exists(item.partition("*")[0])  # noqa: PTH110

@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from weibo_weak.errors import RecipeError
 
-Count = Annotated[int, Meta(ge=1)]
+Count = Annotated[int, Meta(ge=1, le=10**15)]
 Rate = Annotated[float, Meta(gt=0, le=1e12)]
 Penalty = Annotated[float, Meta(ge=0, le=1e12)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
@@ -42,7 +42,7 @@ class LabelSettings(Settings, frozen=True):
     lexicon: str = "default"
     chains: bool = True
     per_class: Count = 800_000
-    unlabelled: Annotated[int, Meta(ge=0)] = 1_600_000
+    unlabelled: Annotated[int, Meta(ge=0, le=10**15)] = 1_600_000
     min_length: Count = 3
     min_coverage: Share = 0.01
     since: date | None = None
@@ -50,6 +50,10 @@ class LabelSettings(Settings, frozen=True):
     negative_stars: float = 2
     positive_stars: float = 4
     seed: Seed = 0
+
+    def __post_init__(self) -> None:
+        if self.negative_stars >= self.positive_stars:
+            raise ValueError("negative_stars must be below positive_stars")
 
 
 class SegmentSettings(Settings, frozen=True):
@@ -188,6 +192,6 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise RecipeError(f"{path}: not TOML in UTF-8 ({error}).") from None
 
 
-def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    """One path or several, as a list."""
-    return [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+def as_paths(paths: PathLike | Iterable[PathLike] | None) -> list[Path]:
+    """No path, one or several, as a list."""
+    return [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths or ()]

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from weibo_weak.errors import InputError, RecipeError
-from weibo_weak.model.folder import copy_model
-from weibo_weak.readers.gold import read_gold_files, read_texts
+from weibo_weak.model.folder import copy_model, is_finetuned
+from weibo_weak.readers.gold import read_gold_files
 from weibo_weak.recipe import PathLike, Recipe, RecipeLike, as_paths, load_recipe
 from weibo_weak.scoring.evaluation import Evaluation, store_evaluation
 from weibo_weak.stages.encode import encode
@@ -20,8 +20,10 @@ from weibo_weak.store.manifest import MANIFEST, Manifest
 from weibo_weak.store.runtime import Runtime, available_cores
 from weibo_weak.store.workspace import OutOfDate
 from weibo_weak.text.dictionary import read_user_words
+from weibo_weak.text.exclusion import Files, excluded_identities
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.training.finetune import finetune
+from weibo_weak.training.gold import GoldRows, prepare
 from weibo_weak.training.pretrain import pretrain
 
 FOLDERS = {
@@ -68,7 +70,7 @@ def run(
     gold: PathLike | None = None,
     dev: PathLike | None = None,
     test: PathLike | None = None,
-    exclude: PathLike | Iterable[PathLike] = (),
+    exclude: Files = None,
     until: str | None = None,
     settings: Mapping[str, Any] | None = None,
     threads: int | None = None,
@@ -98,23 +100,27 @@ def run(
     loaded, folder = load_recipe(recipe, settings), Path(out)
     if until is not None and until not in FOLDERS:
         raise RecipeError(f"No stage is called `{until}`. The stages are: {', '.join(FOLDERS)}.")
+    if until == "evaluate" and not test:
+        raise InputError("--until evaluate needs a file to evaluate on. Give --test.")
     if dev and not gold:
         raise InputError("--dev chooses the settings for --gold, which is missing. Give both.")
     runtime = Runtime(
         available_cores() if threads is None else threads, scheduler, progress, dry_run
     )
-    labelled = [Path(path) for path in (gold, dev, test) if path]
-    _check_early(loaded, labelled, as_paths(exclude))
+    files = {name: path for name, path in {"gold": gold, "dev": dev, "test": test}.items() if path}
+    exclude = as_paths(exclude)
+    _check_early(loaded, files, exclude)
     at = {name: folder / inner for name, inner in FOLDERS.items()}
     shared: dict[str, Any] = {"recipe": loaded, "runtime": runtime}
+    unseen = as_paths(test) + exclude
     counted = gold if loaded.vocab.count_gold else None
     steps: dict[str, Callable[[Path], Manifest]] = {
         "ingest": lambda to: ingest(as_paths(dump), to, **shared),
-        "label": lambda to: label(at["ingest"], to, exclude=labelled + as_paths(exclude), **shared),
+        "label": lambda to: label(at["ingest"], to, exclude=[*files.values(), *exclude], **shared),
         "segment": lambda to: segment(at["label"], to, **shared),
-        "vocab": lambda to: vocab(at["segment"], to, gold=counted, **shared),
+        "vocab": lambda to: vocab(at["segment"], to, gold=counted, exclude=unseen, **shared),
         "encode": lambda to: encode(at["segment"], at["vocab"], to, runtime=runtime),
-        "pretrain": lambda to: pretrain(at["encode"], to, dev=dev, **shared),
+        "pretrain": lambda to: pretrain(at["encode"], to, dev=dev, exclude=unseen, **shared),
         "finetune": lambda to: (
             finetune(at["pretrain"], to, gold=gold, dev=dev, test=test, exclude=exclude, **shared)
             if gold
@@ -123,7 +129,9 @@ def run(
     }
     if test:
         steps["evaluate"] = lambda to: store_evaluation(at["finetune"], test, to, **shared)
-    last = "finetune" if until == "pretrain" and not gold else until
+    # Without gold, pretraining is all that it takes to have a model.
+    has_model = until == "pretrain" and not gold and not is_finetuned(at["finetune"])
+    last = "finetune" if has_model else until
 
     check_ours(folder, "run")
     with nullcontext() if dry_run else claim(folder, "run"):
@@ -140,14 +148,16 @@ def run(
     return Run(folder, stages, Evaluation.of(scored) if scored else None, page)
 
 
-def _check_early(recipe: Recipe, labelled: list[Path], exclude: list[Path]) -> None:
+def _check_early(recipe: Recipe, files: dict[str, PathLike], exclude: Files) -> None:
     """Find a bad small file now, not after an hour of ingesting."""
     Lexicon.load(recipe.label.lexicon)
     read_user_words(recipe.segment.dictionaries)
-    if labelled:
-        read_gold_files(labelled, recipe.ingest)
-    for path in exclude:
-        read_texts(path, recipe.ingest)
+    excluded = excluded_identities(exclude, recipe.ingest)
+    read = read_gold_files(list(files.values()), recipe.ingest) if files else []
+    rows = dict(zip(files, map(GoldRows.of, read), strict=True))
+    if "gold" in rows:
+        source = str(files["gold"])
+        prepare(rows["gold"], rows.get("dev"), recipe.finetune, source, rows.get("test"), excluded)
 
 
 def _attempt(

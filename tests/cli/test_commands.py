@@ -75,3 +75,12 @@ def test_mistake_gives_one_line_and_no_result(command, tmp_path, words, message)
     assert message in done.stderr
     assert done.stderr.count("\n") == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_files_of_an_expanded_exclude_glob_are_not_taken_for_dumps(command, sample, tmp_path):
+    held = ["--exclude", sample["gold"], sample["dev"]]
+    done = command("run", "--dump", sample["dump"], *held, "--out", tmp_path, "--until", "ingest")
+    assert done.stdout.startswith("ingest: 4,000 rows in")
+    assert command(
+        "run", "--dump", sample["dump"], "--out", tmp_path, "--test", *held[1:]
+    ).returncode

@@ -48,11 +48,12 @@ def test_labels_that_are_refused(values, positive, message):
         class_names(values, positive)
 
 
-def test_zero_is_decided_over_all_files_or_by_the_model(save):
+def test_zero_is_decided_over_all_files_and_never_guessed(save):
     train = save("train.csv", "text,label\n甲,1\n乙,-1\n")
     dev = save("dev.csv", "text,label\n丙,1\n丁,0\n")
     assert read_gold(dev, DEFAULTS).labels[1] == "negative"
-    assert read_gold(dev, DEFAULTS, THREE).labels[1] == "neutral"
+    with pytest.raises(InputError, match="neutral or negative"):
+        read_gold(dev, DEFAULTS, THREE)
     assert read_gold_files([train, dev], DEFAULTS)[1].labels[1] == "neutral"
 
 
@@ -91,3 +92,17 @@ def test_file_of_one_label_among_gold_files_is_pointed_out(save):
     save("corpus/topics/a.txt", "4200001,1,甲\n4200002,1,乙\n")
     folder = save("corpus/train.txt", "4200003,1,丙\n4200004,0,丁\n").parent
     assert "such as corpus/topics/a.txt" in read_gold(folder, DEFAULTS).notes[0]
+
+
+def test_labelled_lines_are_recognised_even_if_many_have_no_text(tmp_path):
+    (tmp_path / "gold.txt").write_text("1\t好的\n0\t\n0\t不好\n1\t\n" * 5, encoding="utf-8")
+    gold = read_gold(tmp_path / "gold.txt", DEFAULTS)
+    assert gold.texts.to_pylist()[:4] == ["好的", "", "不好", ""]
+    assert gold.labels[:2] == ["positive", "negative"]
+
+
+def test_full_text_of_a_long_post_is_found_far_down_a_file(write_jsonl):
+    rows = [{"text": "短的微博" * 9, "label": 0}] * 900
+    rows.append({"text": "长…", "longTextContent": "长文", "label": 1})
+    path = write_jsonl("gold.jsonl", rows)
+    assert read_gold(path, DEFAULTS).texts.to_pylist()[-2:] == ["短的微博" * 9, "长文"]

@@ -6,13 +6,15 @@ from hypothesis import strategies as st
 
 from weibo_weak import RecipeError
 from weibo_weak.text.buffers import Strings
-from weibo_weak.text.identity import identify
+from weibo_weak.text.identity import gold_identities, identify
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.plain import from_raw
 
-
 PIECES = [
-    *"好 ， 。 a [泪] @甲: ＠ //@ ／／＠ http://a.b HtTp://c wwW.a t.Cn/x <br> &lt; ...全文 展开c [组图共2张]".split(),
+    *(
+        "好 ， 。 a [泪] @甲: ＠ //@ ／／＠ http://a.b HtTp://c wwW.a t.Cn/x <br> "
+        "&lt; ...全文 展开c [组图共2张]"
+    ).split(),
     *" \n\u3000\u200b\ufeff\xa0\x7f\u2028\ue627",
 ]
 
@@ -97,3 +99,9 @@ def test_text_gives_the_same_result_wherever_it_lies_in_a_column(texts):
     # The end of a buffer is scanned byte by byte, and the rest 64 bytes at a time.
     together = from_raw([*texts, "末" * 30]).texts.to_list()[:-1]
     assert together == [plain(text)[0][0] for text in texts]
+
+
+def test_emoticons_and_emoji_tell_only_the_shortest_gold_texts_apart():
+    short = gold_identities(["😀", "😭", "？？？", "到货了[泪]", "到货了[哈哈]", ""])
+    assert len(set(short)) == 6
+    assert len(set(gold_identities(["今天天气真好", "今天天气真好[doge]！"]))) == 1

@@ -11,8 +11,11 @@ from weibo_weak import InputError, Segmenter
 from weibo_weak.text import dictionary
 
 PIECES = [
-    *"今天 天气 的 了 研究生 命 起源 中华人民共和国 南京市长江大桥 T恤 C++ AT&T 卡拉OK 哈哈哈 龘 鿕 鿖 㐀".split(),
-    *"3.14% 1. .5 a1.2b % + # & _ - ... ， 😄 𠮷 ９ é".split(),
+    *(
+        "今天 天气 的 了 研究生 命 起源 中华人民共和国 南京市长江大桥 T恤 C++ "
+        "AT&T 卡拉OK 哈哈哈 龘 鿕 鿖 㐀"
+    ).split(),
+    *("3.14% 1. .5 a1.2b % + # & _ - ... ， 😄 𠮷 ９ é").split(),
     *["\r\n", "\r", "\n", " ", "\u3000", "\x00", "\uffff"],
 ]
 han = st.characters(min_codepoint=0x4E00, max_codepoint=0x9FFF)

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 
 import typer
@@ -23,7 +24,13 @@ for command in (
     *(models.pretrain, models.finetune, models.evaluate, models.predict),
     *(study.experiment, study.audit, study.report, data.inspect),
 ):
-    app.command()(command)
+    app.command(cls=whole.RunCommand if command is whole.run else None)(command)
+
+
+def _stop_at_once(*_: object) -> None:
+    """Every stage is safe to kill, and waiting for a task to end could take minutes."""
+    os.write(2, b"\nInterrupted. The same command will carry on from here.\n")
+    os._exit(130)
 
 
 def main() -> None:
@@ -36,6 +43,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    if sys.argv[1:2] != ["predict"]:
+        signal.signal(signal.SIGINT, _stop_at_once)
     try:
         app()
     except (WeiboWeakError, OSError) as error:

@@ -110,8 +110,10 @@ def inspect(
 ) -> None:
     """Show how a raw file would be read, or the manifest of a stage or model folder."""
     if (path / "messages" / MARKER).exists():
-        for manifest in sorted(path.glob(f"*/{MANIFEST}"), key=lambda file: file.stat().st_mtime):
-            show_stage(manifest.parent.name, manifest.parent, Manifest.read(manifest.parent))
+        from weibo_weak.study.runs import current_stages, finished_stages
+
+        for name, manifest in current_stages(finished_stages(path)).items():
+            show_stage(name, path / name, manifest)
         return
     if (path / MARKER).exists() or (path / MANIFEST).exists():
         show_json(Manifest.read(path).verified(path))

@@ -53,7 +53,7 @@ def finetune(
     reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
     loaded = o.recipe_of(recipe or stored_recipe(model), changes, positive=positive, **reading)
     manifest = finetune(
-        model, out, gold=gold, dev=dev, exclude=exclude or (), recipe=loaded, runtime=runtime
+        model, out, gold=gold, dev=dev, exclude=exclude, recipe=loaded, runtime=runtime
     )
     show_stage("finetune", out, manifest)
 

@@ -34,7 +34,8 @@ TextColumn = Annotated[
     _option(
         "--text-column",
         "NAME",
-        "The column of texts: a name, several such as txt,text if files differ, or a number if there is no header.",
+        "The column of texts. Give several, as in txt,text, if files differ, "
+        "or a number if there is no header.",
     ),
 ]
 LabelColumn = Annotated[str | None, _option("--label-column", "NAME", "The column of labels.")]

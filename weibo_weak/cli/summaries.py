@@ -23,7 +23,10 @@ def show_json(value: Any) -> None:
 def show_stage(name: str, folder: Path, manifest: Manifest) -> None:
     """What went in, what came out, and what was dropped."""
     unit = "features" if manifest.kind == "vocabulary" else "rows"
-    typer.echo(f"{name}: {manifest.rows_in:,} {unit} in, {manifest.rows_out:,} out -> {folder}")
+    counts = (
+        f"{manifest.rows_in:,} {unit} in, {manifest.rows_out:,} out " if manifest.rows_in else ""
+    )
+    typer.echo(f"{name}: {counts}-> {folder}")
     show_details(manifest.dropped, manifest.notes)
 
 

@@ -1,9 +1,10 @@
 """Commands that run every stage."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from weibo_weak.cli import options as o
 from weibo_weak.cli.summaries import show_evaluation, show_stage, show_table
@@ -20,8 +21,8 @@ def run(
         list[Path], typer.Option(metavar="PATH...", help="Files, folders or globs of messages.")
     ],
     out: o.Out,
-    words: Annotated[
-        list[str] | None,
+    recipe: Annotated[
+        str | None,
         typer.Argument(metavar="[RECIPE]", help="A TOML file, or `paper`.", show_default=False),
     ] = None,
     gold: o.Gold = None,
@@ -43,12 +44,8 @@ def run(
     scheduler: o.Scheduler = None,
 ) -> None:
     """From raw dumps to a model and a report. Only what is out of date is redone."""
-    # The shell turns `--dump *.csv` into one option and more bare words, all of them paths.
-    named = [word for word in words or [] if _is_recipe(word)]
-    if len(named) > 1:
-        raise typer.BadParameter(f"{named[1]} is neither the one recipe nor an existing path.")
-    recipe = o.recipe_of(
-        named[0] if named else None,
+    loaded = o.recipe_of(
+        recipe,
         changes,
         text_column=text_column,
         label_column=label_column,
@@ -61,13 +58,13 @@ def run(
     from weibo_weak import workflow
 
     done = workflow.run(
-        recipe,
-        dump=[*dump, *(word for word in words or [] if word not in named)],
+        loaded,
+        dump=dump,
         out=out,
         gold=gold,
         dev=dev,
         test=test,
-        exclude=exclude or (),
+        exclude=exclude,
         until=until,
         threads=threads,
         scheduler=scheduler,
@@ -81,10 +78,18 @@ def run(
         typer.echo(f"Report: {done.report}")
 
 
-def _is_recipe(word: str) -> bool:
-    if word.endswith(".toml") or (bundled("pipelines") / f"{word}.toml").is_file():
-        return True
-    return not (Path(word).exists() or set(word) & set("*?["))
+class RunCommand(TyperCommand):
+    """Takes the several paths that a shell makes of `--dump *.csv` or `--exclude *.csv`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words: list[str] = []
+        for word in args:
+            is_recipe = word.endswith(".toml") or (bundled("pipelines") / f"{word}.toml").is_file()
+            option = words[-2] if len(words) > 1 else None
+            if option in ("--dump", "--exclude") and not (word.startswith("-") or is_recipe):
+                words.append(option)
+            words.append(word)
+        return super().parse_args(ctx, words)
 
 
 def _show(stage: "Stage") -> None:

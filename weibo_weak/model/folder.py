@@ -75,9 +75,22 @@ def save_model(model: Model, out: PathLike) -> Manifest:
     )
 
 
+def is_finetuned(folder: Path) -> bool:
+    """Whether `folder` holds a model that has learnt from gold."""
+    try:
+        return "finetune" in Manifest.read(folder, "model").details["history"]
+    except StoreError:
+        return False
+
+
 def copy_model(model: Path, out: PathLike, runtime: Runtime) -> Manifest:
     """Make `out` a folder of its own with the same model."""
     source = Manifest.read(model, "model")
+    if is_finetuned(Path(out)):
+        raise StoreError(
+            f"{out} is fine-tuned, and a run without --gold would replace it. Give --gold, or stop "
+            "earlier with --until, or delete that folder."
+        )
     return Workspace(out, "model", {}, {"model": source.fingerprint()}, runtime, [model]).build(
         lambda space: space.publish(
             files={file.name: file.read(model) for file in source.files},

@@ -25,7 +25,7 @@ _WORD = ir.VectorType(_FLOAT, 64)
 
 
 def block_shape(width: int) -> tuple[tuple[int, ...], int]:
-    """The `shape` of the blocks for rows of `width` floats, and the width padded to whole blocks."""
+    """The `shape` of blocks for rows of `width` floats, and that width padded to whole blocks."""
     registers = -(-width // LANES)
     blocks = -(-registers // _MOST_REGISTERS)
     each = -(-registers // blocks)
@@ -130,7 +130,7 @@ def dot(typing: Any, left: Any, right: Any) -> Any:
 
 @_operation
 def rectify(typing: Any, array: Any, at: Any, floor: Any, kept: Any, gain: Any) -> Any:
-    """Of 64 floats, scale those above `floor` and in `kept`, and zero the rest. Returns their bits."""
+    """Of 64 floats, scale those above `floor` and in `kept`; zero the rest. Gives the mask."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         place = _address(context, builder, array, values[0], values[1], _WORD)

@@ -54,7 +54,7 @@ class JsonLines(RecordReader):
             raise no_text(self.source.name, list(others), settings)
         self.fields = choose_fields(tuple(keys), settings)
         # Later lines may have fields that the first ones lack.
-        keys |= dict.fromkeys(["id", "created_at", "label", "stars"])
+        keys |= dict.fromkeys(["id", "created_at", "label", "stars", "longTextContent"])
         keys |= dict.fromkeys(filter(None, [settings.id_column, settings.label_column]))
         self._sought = choose_fields(tuple(keys), settings)
 

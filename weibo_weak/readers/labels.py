@@ -82,8 +82,12 @@ def _coding(
     if positive:
         return _with_positive(labels, positive, f"{source}: among the labels {shown}")
     if codes <= _CODES:
-        # Beside -1, or for a model that knows a neutral class, 0 is the middle.
-        zero = NEUTRAL if "-1" in codes or NEUTRAL in classes else NEGATIVE
+        if NEUTRAL in classes and "0" in codes and "-1" not in codes:
+            raise InputError(
+                f"{source}: the model has a neutral class, so 0 may be neutral or negative. Write "
+                "the classes' names in the file, or give --positive 1 if 0 is negative."
+            )
+        zero = NEUTRAL if "-1" in codes else NEGATIVE
         return {**named, "1": POSITIVE, "0": zero, "-1": NEGATIVE}
     if all(map(_is_number, codes)) and len(labels) <= 3:
         raise InputError(

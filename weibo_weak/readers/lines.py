@@ -35,7 +35,9 @@ def find_layout(lines: Sequence[str]) -> re.Pattern[str] | None:
     """The arrangement of id, label and text that nearly all `lines` share, if any."""
     for layout in _LAYOUTS:
         fitting = [match for line in lines if (match := layout.fullmatch(line))]
-        misfits = len(lines) - len(fitting)
+        # Stripping a line that has no text also took the tab before it.
+        textless = sum("\t" not in line and bool(layout.fullmatch(line + "\t")) for line in lines)
+        misfits = len(lines) - len(fitting) - (textless if "\t" in layout.pattern else 0)
         if fitting and misfits <= (len(lines) + 6) // 10 and not _has_more_columns(fitting):
             return layout
     return None

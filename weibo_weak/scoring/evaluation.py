@@ -40,8 +40,8 @@ class Evaluation(Scores):
     without_emoticons: Scores | None = None
     unseen: Scores | None = None
     no_known_feature: int = 0
-    dropped: dict[str, int] = {}
-    notes: list[str] = []
+    dropped: dict[str, int] = msgspec.field(default_factory=dict)
+    notes: list[str] = msgspec.field(default_factory=list)
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
@@ -129,5 +129,5 @@ def _echo_of_emoticons(model: Model, cut: Segmented, labels: NDArray[Any]) -> st
         return None
     return (
         f"The labels merely repeat the emoticons: {one_sided.mean():.0%} of rows have some of one "
-        f"polarity, and {agreement:.1%} of those have that label. Trust the score without emoticons."
+        f"polarity, and {agreement:.1%} of those have that label. Trust the score without them."
     )

@@ -16,10 +16,11 @@ from weibo_weak.errors import InputError, StoreError
 from weibo_weak.model.explain import explain as explain_texts
 from weibo_weak.model.folder import load_model
 from weibo_weak.model.model import Model
+from weibo_weak.readers import find_files
 from weibo_weak.readers.rows import Rows, read_rows
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
 from weibo_weak.store.export import export_file, export_stream
-from weibo_weak.store.manifest import Manifest
+from weibo_weak.store.manifest import MANIFEST, MARKER, Manifest
 from weibo_weak.store.runtime import Runtime
 
 _BATCH_ROWS = 20_000
@@ -82,8 +83,8 @@ def predict(
                 yield Rows(batch.table[rows], batch.texts[rows], [], [])
 
     if isinstance(source, str | Path):
-        if isinstance(out, str | Path) and Path(out).resolve() == Path(source).resolve():
-            raise StoreError(f"{out} is the input. Give --out another file.")
+        if isinstance(out, str | Path):
+            _check_out(Path(out), source)
         scored = runtime.map(scorer, batches(read_rows(source, settings)), paths=[folder])
     else:
         # Scored as they come, so that someone typing gets an answer to each line.
@@ -100,7 +101,18 @@ def predict(
         notes.append(f"{unknown:,} rows have no known feature, so their prediction is a guess.")
     if rejects and dropped:
         notes.append(f"The rows left out are in {rejects}.")
+    elif rejects:
+        rejects.unlink(missing_ok=True)
     return Predicted(classes.total(), dict(classes), dict(dropped), notes)
+
+
+def _check_out(out: Path, source: PathLike) -> None:
+    if out.resolve() in [file.resolve() for file in find_files([source])]:
+        raise StoreError(f"{out} is the input, or part of it. Give --out a file elsewhere.")
+    if (out.parent / MANIFEST).exists() and (out.parent / MARKER).exists():
+        raise StoreError(
+            f"{out.parent} is a stage's or model's folder. Give --out a file elsewhere."
+        )
 
 
 def _lines(stream: BufferedIOBase, encoding: str | None) -> Iterator[Rows]:
@@ -115,7 +127,7 @@ def _lines(stream: BufferedIOBase, encoding: str | None) -> Iterator[Rows]:
         ):
             *lines, unfinished = (unfinished + text).split("\n")
             yield batch(lines)
-    except (UnicodeError, LookupError) as error:
+    except (ValueError, LookupError) as error:
         raise InputError(f"Standard input: {error}. Name its encoding with --encoding.") from None
     yield batch([unfinished] if unfinished else [])
 

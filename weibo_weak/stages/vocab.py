@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers.gold import Gold, read_gold
-from weibo_weak.recipe import PathLike, RecipeLike, VocabSettings, load_recipe
+from weibo_weak.recipe import IngestSettings, PathLike, RecipeLike, VocabSettings, load_recipe
 from weibo_weak.store.buckets import bucket_ranges, read_buckets, write_buckets
 from weibo_weak.store.manifest import Manifest, digest
 from weibo_weak.store.parts import open_folder, read_part, write_part
@@ -18,7 +20,9 @@ from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Outcome, Stored, Task
 from weibo_weak.store.workspace import Workspace
 from weibo_weak.text.buffers import StringLists
+from weibo_weak.text.exclusion import Files, excluded_identities
 from weibo_weak.text.features import Segmented
+from weibo_weak.text.identity import gold_identities
 from weibo_weak.text.lexicon import NEGATIVE, POSITIVE
 from weibo_weak.text.vocabulary import (
     NEGATIVE_ROW,
@@ -38,18 +42,20 @@ def vocab(
     out: PathLike,
     *,
     gold: PathLike | None = None,
+    exclude: Files = None,
     recipe: RecipeLike = None,
     runtime: Runtime | None = None,
 ) -> Manifest:
     """Keep the `vocab.size` features found in most rows, gold training rows included if given.
 
-    Ties break by token. A feature's id is its row number.
+    Gold rows that `exclude` has are not counted. Ties break by token.
+    A feature's id is its row number.
     """
     loaded = load_recipe(recipe)
     settings = loaded.vocab
     source, parts = open_folder(tokens, "tokens")
     text = msgspec.structs.replace(TextSettings.of(source), features=settings.features)
-    labelled = read_gold(Path(gold), loaded.ingest) if gold else None
+    labelled = _gold(gold, exclude, loaded.ingest) if gold else None
     inputs = {"tokens": source.fingerprint()}
     if labelled:
         inputs["gold"] = digest([labelled.texts.to_pylist(), labelled.labels])
@@ -86,6 +92,12 @@ def vocab(
     return Workspace(out, "vocabulary", used, inputs, runtime, [Path(tokens)]).build(make)
 
 
+def _gold(path: PathLike, exclude: Files, settings: IngestSettings) -> Gold:
+    gold = read_gold(path, settings)
+    kept = ~np.isin(gold_identities(gold.texts), excluded_identities(exclude, settings))
+    return gold._replace(texts=gold.texts.filter(kept), labels=list(compress(gold.labels, kept)))
+
+
 def _count_part(folder: Path, part: Stored, text: TextSettings) -> Outcome:
     table = read_part(part, ["tokens", "label", "emoticons"])
     rows = without_emoticons(StringLists.of(table["tokens"]))
@@ -95,7 +107,11 @@ def _count_part(folder: Path, part: Stored, text: TextSettings) -> Outcome:
 
 
 def _count_gold(folder: Path, gold: Gold, text: TextSettings) -> Outcome:
-    return Outcome(_write_counts(folder, text.segment(gold.texts), pl.Series(gold.labels), text))
+    return Outcome(
+        _write_counts(
+            folder, text.segment(gold.texts), pl.Series(gold.labels, dtype=pl.String), text
+        )
+    )
 
 
 def _write_counts(

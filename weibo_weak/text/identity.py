@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from weibo_weak.jit import kernel
@@ -14,6 +15,7 @@ from weibo_weak.text.plain import from_raw, is_han
 Hashes = NDArray[np.uint64]
 
 _HAN_FOR_A_GIST = 3
+_WORDS_TO_TELL_APART = 5
 
 
 class Identities(NamedTuple):
@@ -45,11 +47,15 @@ def identify(texts: Strings, seed: int = 0, only: Flags | None = None) -> Identi
 
 
 def gold_identities(raw: Any) -> Hashes:
-    """Equal for raw messages that are repeats and also have the same emoticons."""
+    """Equal for raw messages that are repeats. In a text of very few words, everything counts."""
     plain = from_raw(raw)
+    ranks, _, lengths = identify(plain.texts)
     names = plain.emoticons.items
     emoticons = Strings.wrap(names.data, names.offsets[plain.emoticons.offsets])
-    return identify(plain.texts).ranks ^ identify(emoticons, seed=1).ranks
+    for row in np.flatnonzero(lengths < _WORDS_TO_TELL_APART).tolist():
+        both = (column.between(row, row + 1).data.tobytes() for column in (plain.texts, emoticons))
+        ranks[row] = xxhash.xxh3_64_intdigest(b"[".join(both))
+    return ranks
 
 
 @kernel

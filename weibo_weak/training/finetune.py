@@ -1,9 +1,10 @@
 """The `finetune` stage: from a saved model and gold labels to a new model."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from weibo_weak.model.folder import contents, load_model, stored_recipe
@@ -11,13 +12,17 @@ from weibo_weak.model.metrics import score
 from weibo_weak.model.model import Model
 from weibo_weak.network.networks import Deep
 from weibo_weak.network.softmax import fit_temperature, softmax
-from weibo_weak.readers.gold import read_gold_files, read_texts
-from weibo_weak.recipe import PathLike, Recipe, RecipeLike, as_paths, load_recipe
+from weibo_weak.readers.gold import read_gold_files
+from weibo_weak.recipe import PathLike, Recipe, RecipeLike, load_recipe
 from weibo_weak.store.manifest import Manifest, digest, plain
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.workspace import Workspace
-from weibo_weak.text.identity import gold_identities
+from weibo_weak.text.exclusion import Files, excluded_identities
+from weibo_weak.text.lexicon import POLARITIES
 from weibo_weak.training.gold import GoldRows, Prepared, prepare
+
+_STANDARD_ERRORS = 3
+_LOPSIDED = 0.8
 
 
 def finetune(
@@ -27,7 +32,7 @@ def finetune(
     gold: PathLike,
     dev: PathLike | None = None,
     test: PathLike | None = None,
-    exclude: PathLike | Iterable[PathLike] = (),
+    exclude: Files = None,
     recipe: RecipeLike = None,
     runtime: Runtime | None = None,
 ) -> Manifest:
@@ -48,8 +53,7 @@ def finetune(
     paths = {name: path for name, path in {"gold": gold, "dev": dev, "test": test}.items() if path}
     files = dict(zip(paths, read_gold_files(list(paths.values()), loaded.ingest), strict=True))
     rows = {name: GoldRows.of(file) for name, file in files.items()}
-    unwanted = [gold_identities(read_texts(path, loaded.ingest)) for path in as_paths(exclude)]
-    excluded = np.concatenate([np.empty(0, np.uint64), *unwanted])
+    excluded = excluded_identities(exclude, loaded.ingest)
     inputs = {
         "model": source.fingerprint(),
         **{name: each.fingerprint() for name, each in rows.items()},
@@ -80,6 +84,8 @@ def finetune(
 
 def finetune_model(model: Model, gold: Prepared, recipe: Recipe, runtime: Runtime) -> Model:
     """A new model, with settings and temperature chosen on `gold.dev`."""
+    if is_reversed := _contradicts(model, gold.train):
+        model = dataclasses.replace(model, classes=model.classes[::-1])
     # Each form's solver is imported only when it is needed: SciPy takes a while.
     if isinstance(model.network, Deep):
         from weibo_weak.training.deep import tune_deep
@@ -95,6 +101,7 @@ def finetune_model(model: Model, gold: Prepared, recipe: Recipe, runtime: Runtim
     history = {
         "chosen": tuned.chosen,
         "curve": tuned.curve,
+        "reversed": is_reversed,
         "refit": recipe.finetune.refit,
         "classes": Counter(gold.train.labels.tolist()),
         "dev": score(probabilities, labels, gold.classes) if gold.dev else None,
@@ -105,21 +112,47 @@ def finetune_model(model: Model, gold: Prepared, recipe: Recipe, runtime: Runtim
         tuned.vocabulary,
         tuned.network,
         gold.classes,
-        Recipe(vocab=model.recipe.vocab, pretrain=model.recipe.pretrain, finetune=recipe.finetune),
+        msgspec.structs.replace(model.recipe, finetune=recipe.finetune),
         temperature,
         np.union1d(model.seen, learnt.identities),
         {"pretrain": model.history.get("pretrain"), "finetune": plain(history)},
     )
 
 
+def _contradicts(model: Model, gold: GoldRows) -> bool:
+    """Whether the gold's polarities are clearly the model's the other way round."""
+    rows = gold.of_classes(POLARITIES)
+    if model.classes != POLARITIES or not model.history:
+        return False
+    chances, labels = model.score(rows.texts).probabilities[:, 1], rows.positions(POLARITIES)
+    if len(set(labels.tolist())) < 2 or not chances.std():
+        return False
+    return bool(np.corrcoef(chances, labels)[0, 1] * np.sqrt(len(rows)) < -_STANDARD_ERRORS)
+
+
 def _notes(model: Model, gold: Prepared) -> list[str]:
     history = model.history["finetune"]
     chosen = ", ".join(f"{name} {value:g}" for name, value in history["chosen"].items())
     notes = [", ".join(f"{n:,} {name}" for name, n in sorted(history["classes"].items())) + "."]
+    if history["reversed"]:
+        notes.append(
+            "The gold's positive texts are those that the start calls negative, so its outputs "
+            "were swapped. If the labels are numbers, check which is positive: see --positive."
+        )
+    commonest, rows = Counter(history["classes"]).most_common(1)[0]
+    if rows > _LOPSIDED * len(gold.train):
+        notes.append(
+            f"{rows / len(gold.train):.0%} of the gold is {commonest}, and the model will expect "
+            "as much of new texts. Judge it by macro-F1, and balance the gold if they differ."
+        )
     if chosen:
         notes.append(f"Chose {chosen}.")
     if history["dev"]:
-        notes.append(f"Accuracy on {len(gold.dev):,} dev rows: {history['dev']['accuracy']:.1%}.")
+        dev, (low, high) = history["dev"], history["dev"]["interval"]
+        notes.append(
+            f"On {dev['rows']:,} dev rows: accuracy {dev['accuracy']:.1%} ({low:.1%} "
+            f"to {high:.1%}), macro-F1 {dev['macro_f1']:.3f}."
+        )
     if history["refit"] and gold.dev:
         notes.append(
             f"Then refitted on train plus dev, {len(gold.train) + len(gold.dev):,} labels in all. "

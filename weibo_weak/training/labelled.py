@@ -19,7 +19,10 @@ def values_of(labels: Any, rows: int) -> list[Any]:
         raise InputError(f"There are {rows:,} texts, but {len(values):,} labels.")
     if not all(is_null(value) or isinstance(value, str | int | float) for value in values):
         raise InputError("Expected one column of labels that are strings or numbers.")
-    return [None if is_null(value) or value == "" else value for value in values]
+    values = [None if is_null(value) or value == "" else value for value in values]
+    if len({isinstance(value, str) for value in values if value is not None}) > 1:
+        raise InputError("The labels mix strings and numbers. Use one or the other.")
+    return values
 
 
 def class_of_labels(

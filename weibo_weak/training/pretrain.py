@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from weibo_weak.errors import InputError, TrainingError
@@ -16,6 +17,7 @@ from weibo_weak.recipe import PathLike, PretrainSettings, Recipe, RecipeLike, lo
 from weibo_weak.store.manifest import Manifest, digest, plain
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.workspace import Workspace
+from weibo_weak.text.exclusion import Files, excluded_identities
 from weibo_weak.text.lexicon import POLARITIES
 from weibo_weak.training.emoticons import leanings, with_emoticons
 from weibo_weak.training.epochs import examples, run_epochs
@@ -31,6 +33,7 @@ def pretrain(
     out: PathLike,
     *,
     dev: PathLike | None = None,
+    exclude: Files = None,
     start: PathLike | None = None,
     recipe: RecipeLike = None,
     runtime: Runtime | None = None,
@@ -42,6 +45,7 @@ def pretrain(
         out: The folder for the model.
         dev: Gold to validate on, if the recipe's `pretrain.validate_on` is `dev`. Otherwise, or
             if it lacks a polarity, some distant rows are held back.
+        exclude: Files of texts that are taken out of `dev`, such as the test file.
         start: A pretrained model with the same vocabulary to continue from.
         recipe: The recipe, or its name or path.
         runtime: Only its progress bars matter, since one model trains on one thread.
@@ -50,6 +54,7 @@ def pretrain(
     gold = None
     if dev and loaded.pretrain.validate_on == "dev":
         gold = GoldRows.of(read_gold(dev, loaded.ingest)).of_classes(POLARITIES)
+        gold = gold.take(~np.isin(gold.identities, excluded_identities(exclude, loaded.ingest)))
         gold = gold if len(set(gold.labels)) == len(POLARITIES) else None
     inputs = {"shards": source.manifest.fingerprint()}
     if gold:
@@ -123,6 +128,9 @@ def pretrain_model(
         "accuracy": float((logits.argmax(axis=1) == labels).sum() / max(1, len(labels))),
     }
     temperature = fit_temperature(logits, labels)
+    # This run's fine-tuning settings are no input of this stage, so they could go stale here.
+    usual = load_recipe("paper" if isinstance(network, Deep) else None).finetune
+    recipe = msgspec.structs.replace(recipe, finetune=usual)
     return Model(
         vocabulary, network, POLARITIES, recipe, temperature, history={"pretrain": plain(history)}
     )

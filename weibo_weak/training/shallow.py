@@ -70,8 +70,10 @@ def _fit(
     score_gain = np.sqrt(freedom * _POLARITY_VARIANCE / max(score.var(), 0.1))
     dense = np.column_stack([head_gain * hidden, score_gain * score, np.ones(bags.rows)])
 
-    # A weight may move more if the gold or the distant rows speak for its feature, or if it is rare.
-    ratios = _log_count_ratios(Bags(positions.astype(np.int32), bags.offsets), labels, len(active), len(classes))
+    # A weight may move more if gold or distant rows speak for its feature, or if that is rare.
+    ratios = _log_count_ratios(
+        Bags(positions.astype(np.int32), bags.offsets), labels, len(active), len(classes)
+    )
     typical = polarity[: len(embedding)].std() if len(embedding) else 0
     leaning = polarity[active] / typical if typical else np.zeros(len(active))
     documents = vocabulary.table["documents"].to_numpy()

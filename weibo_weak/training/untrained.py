@@ -20,7 +20,9 @@ def untrained_model(recipe: Recipe, gold: GoldRows) -> Model:
     text = TextSettings(Lexicon.load(recipe.label.lexicon), user_words, recipe.vocab.features)
     counted = count_features(text.segment(gold.texts), text.features, np.zeros(len(gold)))
     if not counted.num_rows:
-        raise InputError("The gold texts are all empty.")
+        raise InputError(
+            "The gold texts have no words. Only a pretrained model can go by emoticons alone."
+        )
     common = counted.sort_by([("documents", "descending"), ("token", "ascending")])
     vocabulary = Vocabulary(with_kind_names(common[: recipe.vocab.size]), text)
     if recipe.pretrain.activation == "relu":

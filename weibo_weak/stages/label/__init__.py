@@ -1,21 +1,13 @@
 """The `label` stage: from messages to a balanced, shuffled, distinct sample of distant rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from weibo_weak.errors import InputError
-from weibo_weak.readers.gold import read_texts
-from weibo_weak.recipe import (
-    IngestSettings,
-    LabelSettings,
-    PathLike,
-    RecipeLike,
-    as_paths,
-    load_recipe,
-)
+from weibo_weak.recipe import LabelSettings, PathLike, RecipeLike, load_recipe
 from weibo_weak.stages.label.candidates import extract
 from weibo_weak.stages.label.sample import (
     PART_ROWS,
@@ -32,9 +24,9 @@ from weibo_weak.store.parts import open_folder
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Receipt, Task
 from weibo_weak.store.workspace import Workspace, total_counts
-from weibo_weak.text.identity import Hashes, identify
+from weibo_weak.text.exclusion import Files, excluded_gists
+from weibo_weak.text.identity import Hashes
 from weibo_weak.text.lexicon import NEGATIVE, POSITIVE, Lexicon
-from weibo_weak.text.plain import from_raw
 from weibo_weak.text.vocabulary import TextSettings
 
 _MOST_STARS = 5
@@ -46,7 +38,7 @@ def label(
     messages: PathLike,
     out: PathLike,
     *,
-    exclude: PathLike | Iterable[PathLike] = (),
+    exclude: Files = None,
     gists: Hashes | None = None,
     recipe: RecipeLike = None,
     runtime: Runtime | None = None,
@@ -59,7 +51,7 @@ def label(
     loaded = load_recipe(recipe)
     settings, lexicon = loaded.label, Lexicon.load(loaded.label.lexicon)
     source, parts = open_folder(messages, "messages")
-    excluded = _gists(exclude, loaded.ingest)
+    excluded = excluded_gists(exclude, loaded.ingest)
     if gists is not None:
         excluded = np.union1d(excluded, gists)
     inputs = {
@@ -122,18 +114,10 @@ def label(
     return Workspace(out, "distant", settings, inputs, runtime, [Path(messages)]).build(make)
 
 
-def _gists(exclude: PathLike | Iterable[PathLike], settings: IngestSettings) -> Hashes:
-    gists = [np.empty(0, np.uint64)]
-    for path in as_paths(exclude):
-        texts = read_texts(path, settings)
-        gists += [identify(from_raw(texts, apart=apart).texts).gists for apart in (False, True)]
-    return np.unique(np.concatenate(gists))
-
-
 def _advice(source: Manifest) -> str:
     hints = source.details.get("emoticon_hints") or [
         "The likely cause is a crawler that keeps only page text and drops the emoticon pictures. "
-        "weibo-crawler keeps them with `remove_html_tag: 0`; so do nghuyong/WeiboSpider and the API."
+        "weibo-crawler keeps them with `remove_html_tag: 0`; so does nghuyong/WeiboSpider."
     ]
     return " ".join(hints)
 
