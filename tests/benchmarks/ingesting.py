@@ -23,7 +23,7 @@ def ingest(bench):
                 size = f"{count(len(messages))} messages, {size_on_disk(path) / 1e6:.0f} MB"
             work, ours = f"Ingest of {suffix[1:].upper()}, with cleaning", times.pop("ours")
             for peer, theirs in times.items():
-                compare(work, size, ours, peer, theirs, None if peer == "datatrove" else "ingest")
+                compare(work, size, ours, peer, theirs, "ingest" if "no cleaning" in peer else None)
 
 
 def _race(path, repeats):
@@ -35,5 +35,6 @@ def _race(path, repeats):
     works = {
         "ours": lambda: weibo_weak.ingest(path, out),
         "Polars scan, no cleaning": partial(polars_scan, path, out),
+        "The same, with Polars' default zstd": partial(polars_scan, path, out, "zstd"),
     }
     return race(works, repeats, outputs=[out]) | times

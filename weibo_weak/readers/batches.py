@@ -76,12 +76,13 @@ class Batch:
             for name in names:
                 if name in table and column.null_count() == len(column):
                     column = table[name]
-                elif name in table and column.has_nulls():
+                elif name in table and column.has_nulls() and table[name].count():
                     column = column.zip_with(column.is_not_null(), table[name])
             return column
 
         columns = {role: first(fields.roles[role]) for role in ROLES}
-        for name in fields.roles["text"][1:]:
+        written = [name for name in fields.roles["text"] if name in table and table[name].count()]
+        for name in written[1:]:
             is_filled = (columns["text"] != "").fill_null(False)
             columns["text"] = columns["text"].zip_with(is_filled, first([name]))
         if columns["text"].has_nulls():

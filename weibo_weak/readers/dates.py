@@ -22,19 +22,21 @@ Spelling = Callable[[pl.Series], pl.Series]
 def parse_dates(texts: pl.Series) -> pl.Series:
     """Null where a date lacks its year, is relative, or is ambiguous like 01/02/2024."""
     seconds = pl.Series(dtype=pl.Int64).extend_constant(None, len(texts))
-    left = texts.is_not_null().arg_true()
+    unread = texts.count()
     for guess, spellings in ((True, _QUICK), (False, _QUICK + _WRITTEN)):
         for spelling in spellings:
-            if left.is_empty():
+            if not unread:
                 break
-            rest = texts if len(left) == len(texts) else texts.gather(left)
+            is_first = unread == texts.count()
+            left = (texts.is_not_null() & seconds.is_null()).arg_true()
             # In the first round a spelling gets the whole column only if it reads the first date.
-            if guess and spelling(rest.head(1)).has_nulls():
+            if guess and spelling(texts.slice(left[0], 1)).has_nulls():
                 continue
+            rest = texts if is_first else texts.gather(left)
             found = spelling(rest if guess else rest.str.strip_chars())
-            is_read = found.is_between(_EARLIEST, _LATEST).fill_null(False)
-            seconds.scatter(left.filter(is_read), found.filter(is_read))
-            left = left.filter(~is_read)
+            found = found.set(~found.is_between(_EARLIEST, _LATEST).fill_null(True), None)
+            seconds = found if is_first else seconds.scatter(left, found)
+            unread -= found.count()
     return (seconds * 1_000_000).cast(TIMESTAMP)
 
 

@@ -118,7 +118,11 @@ class JsonLines(RecordReader):
         self, run: bytes, table: pl.DataFrame | None, before: int, wanted: Sequence[str]
     ) -> Iterator[Batch]:
         """What Polars made of a run of lines, with the rows that it misreads read again."""
-        misread = [] if table is None else _misread(table, self.fields.text or "")
+        misread = (
+            []
+            if table is None
+            else _misread(table, self._sought.roles["text"], self.fields.text or "", wanted)
+        )
         if table is None or len(misread) > table.height // 100:
             yield from self.gather(self._parse(run, before), wanted)
             return
@@ -172,13 +176,16 @@ def _runs(block: bytes, schema: Schema, try_whole: bool) -> list[tuple[bytes, pl
     return runs
 
 
-def _misread(table: pl.DataFrame, text: str) -> list[int]:
+def _misread(
+    table: pl.DataFrame, worded: Sequence[str], text: str, wanted: Sequence[str]
+) -> list[int]:
     """Polars spells out an object or a list, and turns a lone surrogate into NUL."""
     texts = table[text]
+    filled = [table[name] for name in {*worded, *wanted} if table[name].count()]
     doubts = [
         texts.str.len_bytes() > limits.MESSAGE_BYTES,
         *(texts.str.starts_with(opening) for opening in ('{"', '["', "[{")),
-        *(column.str.contains("\0", literal=True).fill_null(False) for column in table),
+        *(column.str.contains("\0", literal=True).fill_null(False) for column in filled),
     ]
     return reduce(or_, doubts).fill_null(True).arg_true().to_list()
 

@@ -19,7 +19,7 @@ from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
 from weibo_weak.readers.discovery import is_litter
 
-BLOCK = 4 << 20
+BLOCK = 8 << 20
 HEAD = 256 << 10
 Span = tuple[int, int]
 

@@ -104,17 +104,15 @@ def _batches(
     if source.path is None and is_not_data(source.name):
         raise NoMessages(BY_NAME)
     reader = open_reader(source, settings, is_named and source.path is not None)
-    if reader.is_splittable:
-        yield from reader.batches(settings.keep, span)
-    elif span is None or span[0] == 0:
-        batches = reader.batches(settings.keep)
+    if reader.is_splittable or span is None or span[0] == 0:
+        batches = reader.batches(settings.keep, span if reader.is_splittable else None)
         yield from _ahead(batches) if read_ahead and source.size > BLOCK else batches
 
 
 def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
     """Unpack and parse on another thread, while this one cleans and writes."""
     with ThreadPoolExecutor(1) as executor:
-        coming = deque(executor.submit(next, batches, None) for _ in range(4))
+        coming = deque(executor.submit(next, batches, None) for _ in range(2))
         while batch := coming.popleft().result():
             coming.append(executor.submit(next, batches, None))
             yield batch
@@ -195,5 +193,7 @@ def _filled(cells: pl.Series) -> pl.Series:
 
 def _stars(cells: pl.Series) -> pl.Series:
     """Ratings written as 4, 4.5, 4,5 or 4星."""
+    if not cells.count():
+        return cells.cast(pl.Float64)
     number = cells.str.extract(r"^\s*(\d+(?:[.,]\d+)?)\s*(?:星|分|(?i:stars?)|/\s*5)?\s*$")
     return number.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

@@ -8,10 +8,10 @@ from tests.benchmarks.corpora import DUMP_SCHEMA
 from tests.benchmarks.measure import CORES
 
 
-def polars_scan(path, out):
-    """Streams, with the schema given and the product's own compression."""
+def polars_scan(path, out, compression="uncompressed"):
+    """Streams, with the schema given. Like the product, it compresses nothing unless told."""
     scan = pl.scan_csv if path.suffix == ".csv" else pl.scan_ndjson
-    sink = {"compression": "uncompressed", "statistics": False, "mkdir": True}
+    sink = {"compression": compression, "statistics": False, "mkdir": True}
     scan(path, schema=DUMP_SCHEMA).sink_parquet(out / "messages.parquet", **sink)
 
 
@@ -28,6 +28,6 @@ def datatrove_scan(folder, suffix, out):
     reader = (CsvReader if suffix == ".csv" else JsonlReader)(str(folder))
     metadata = pa.struct({"created_at": pa.string(), "file_path": pa.string()})
     schema = pa.schema({"text": pa.string(), "id": pa.string(), "metadata": metadata})
-    writer = ParquetWriter(str(out / "messages"), compression="uncompressed", schema=schema)
+    writer = ParquetWriter(str(out / "messages"), compression=None, schema=schema)
     logs = str(out / "logs")
     LocalPipelineExecutor([reader, writer], len(CORES), logging_dir=logs, start_method="fork").run()
