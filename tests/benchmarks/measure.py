@@ -89,4 +89,6 @@ def take_peak():
 
 
 def size_on_disk(path):
-    return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
+    """A file with several hard links counts once."""
+    found = (file.stat() for file in [path, *path.rglob("*")] if file.is_file())
+    return sum({status.st_ino: status.st_size for status in found}.values())

@@ -1,4 +1,4 @@
-"""The `scale` suite: time and memory as the dump grows. Each run is a process, timed once."""
+"""The `scale` suite: time and memory as the dump grows. Each run is a process of its own."""
 
 import weibo_weak
 from tests.benchmarks import product
@@ -52,14 +52,16 @@ def growth(bench):
 def cores(bench):
     if len(CORES) < 2:
         raise RuntimeError("This needs two cores.")
-    rows, per_class, times = _sizes(bench)[1], bench.size(800_000, 5000), []
-    for number in (1, 2):
+    rows, per_class, runs = _sizes(bench)[1], bench.size(800_000, 5000), {1: [], 2: []}
+    for number in [1, 2] * bench.repeats:
         with bench.scratch() as out:
-            costs = _run(
-                bench, "paper", bench.spliced(rows), out, per_class, cores=number, until="encode"
-            )
-        _show(f"Data stages on {count(rows)} messages, cores: {number}", costs)
-        times.append(costs.seconds())
+            dump, how = bench.spliced(rows), {"cores": number, "until": "encode"}
+            runs[number].append(_run(bench, "paper", dump, out, per_class, **how))
+    times = []
+    for number, costs in runs.items():
+        median = sorted(costs, key=lambda each: each.seconds())[len(costs) // 2]
+        _show(f"Data stages on {count(rows)} messages, cores: {number}, median run", median)
+        times.append(median.seconds())
     check("Two cores over one, data stages", times[0] / times[1], "x", least=1.7)
 
 
@@ -74,7 +76,7 @@ def default_recipe(bench):
 
 
 def paper_size(bench):
-    """Needs about 45 GB of disk."""
+    """Needs about 50 GB of disk."""
     rows, splicer = bench.size(200_000_000, 400_000), bench.splicer
     per_class = bench.size(weibo_weak.load_recipe("paper").label.per_class, 5000)
     with bench.scratch() as folder:

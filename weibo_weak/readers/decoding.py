@@ -61,7 +61,8 @@ class TextFile:
         for chunk in self.chunks(span):
             cut = chunk.rfind(end) + 1
             if cut:
-                yield b"".join((rest, memoryview(chunk)[:cut]))
+                is_whole = cut == len(chunk) and not rest
+                yield chunk if is_whole else b"".join((rest, memoryview(chunk)[:cut]))
                 rest = b""
             rest += chunk[cut:]
             if len(rest) > limits.LINE_BYTES:

@@ -79,6 +79,10 @@ class Source:
             elif self.compression:
                 stream = pa.CompressedInputStream(file, self.compression)
             while position < stop and (chunk := stream.read(min(size or BLOCK, stop - position))):
+                if self.is_plain and size is None:
+                    # Ending on a line spares the reader a copy, which would hold the GIL.
+                    rest = file.readline(min(HEAD, stop - position - len(chunk)))
+                    chunk = b"".join((chunk, rest))
                 position += len(chunk)
                 if self.compression:
                     check_expansion(self.name, self.size, position)

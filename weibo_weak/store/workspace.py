@@ -167,8 +167,10 @@ class Workspace:
             return ", ".join(changes[:3]) + more
         if list(found.inputs) != list(self._plan.inputs):
             return "the inputs are in another order"
-        for part in [*found.parts, *found.files]:
-            if not part.is_at(self.folder / part.name):
+        parts = [*found.parts, *found.files]
+        whole = Runtime(self.runtime.threads).map(lambda p: p.is_at(self.folder / p.name), parts)
+        for part, is_whole in zip(parts, whole, strict=True):
+            if not is_whole:
                 return f"{part.name} is damaged or missing"
         return None
 
