@@ -7,6 +7,8 @@ from operator import or_
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import (
@@ -20,6 +22,7 @@ from weibo_weak.readers.batches import (
 from weibo_weak.readers.decoding import TextFile
 from weibo_weak.readers.fields import choose_fields, no_text
 from weibo_weak.readers.json_values import DECODER, items_in, next_value
+from weibo_weak.readers.parquet import column_text
 from weibo_weak.readers.records import Item, Record, RecordReader, widen
 from weibo_weak.readers.sources import Span
 from weibo_weak.recipe import IngestSettings
@@ -68,12 +71,13 @@ class JsonLines(RecordReader):
         schema: Schema = dict.fromkeys([*self._sought.used, *wanted], pl.String())
         was_clean = True
         for block, before, lines in self._blocks(span):
-            runs = _runs(block, schema, was_clean) if is_flat else [(block, None)]
-            was_clean = len(runs) == 1
+            runs, was_clean = (
+                _runs(block, schema, was_clean) if is_flat else ([(block, None)], True)
+            )
             batches: list[Batch] = []
             for run, table in runs:
                 batches += self._checked(run, table, before, wanted)
-                before += 0 if was_clean else run.count(b"\n")
+                before += 0 if len(runs) == 1 else run.count(b"\n")
             batch = Batch.join(batches)
             batch.lines = lines
             yield batch
@@ -128,12 +132,15 @@ class JsonLines(RecordReader):
             return
         rows, done = Batch.of(table, self._sought, wanted).rows, 0
         if misread:
-            lines = run.split(b"\n")
-            filled = [at for at, line in enumerate(lines) if line and not line.isspace()]
+            bounds = _line_bounds(run)
+            filled: Sequence[int] = range(len(bounds) - 1)
+            if len(filled) != table.height:
+                filled = [at for at, line in enumerate(run.split(b"\n")) if line.strip()]
             for row in misread:
+                at = filled[row]
                 yield Batch(rows[done:row], self.fields)
                 yield from self.gather(
-                    self._parse(lines[filled[row]], before + filled[row]), wanted
+                    self._parse(run[bounds[at] : bounds[at + 1]], before + at), wanted
                 )
                 done = row + 1
         yield Batch(rows[done:], self.fields)
@@ -157,8 +164,10 @@ class JsonLines(RecordReader):
                 yield self.reject(number, TOO_DEEP, line)
 
 
-def _runs(block: bytes, schema: Schema, try_whole: bool) -> list[tuple[bytes, pl.DataFrame | None]]:
-    """The block as runs of lines, each with its table, or with None if Polars refuses it."""
+def _runs(
+    block: bytes, schema: Schema, try_whole: bool
+) -> tuple[list[tuple[bytes, pl.DataFrame | None]], bool]:
+    """Runs of lines, each with its table or None if Polars refuses it; and whether all was well."""
 
     def read(lines: bytes) -> pl.DataFrame | None:
         try:
@@ -167,13 +176,40 @@ def _runs(block: bytes, schema: Schema, try_whole: bool) -> list[tuple[bytes, pl
             return None
 
     if try_whole and (table := read(block)) is not None:
-        return [(block, table)]
+        return [(block, table)], True
+    emptied = _empty_the_damaged(block)
+    if (table := read(emptied)) is not None:
+        return [(block, table)], emptied is block
     runs = []
     pairs = ((piece, read(piece)) for piece in _pieces(block))
     for is_refused, group in groupby(pairs, lambda pair: pair[1] is None):
         pieces, tables = zip(*group, strict=True)
         runs.append((b"".join(pieces), None if is_refused else pl.concat(tables)))
-    return runs
+    return runs, False
+
+
+def _line_bounds(block: bytes) -> NDArray[np.int64]:
+    """Where each line starts, and then where the block ends."""
+    breaks = np.flatnonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n"))
+    return np.concatenate([[0], breaks + 1, [len(block)]])
+
+
+def _empty_the_damaged(block: bytes) -> bytes:
+    """The block with `{}` for each line that is cut short or is not UTF-8, to be read again."""
+    data, bounds = np.frombuffer(block, np.uint8), _line_bounds(block)
+    ends = bounds[1:] - 1
+    for ending in b"\n\r":
+        ends = ends - (data[ends] == ending)
+    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(block)]
+    lines = pl.Series(pa.Array.from_buffers(pa.large_binary(), len(ends), buffers))
+    is_invalid = column_text(lines).is_null().to_numpy()
+    is_cut = (data[bounds[:-1]] != ord("{")) | (data[ends] != ord("}"))
+    pieces, done = [], 0
+    for at in np.flatnonzero(is_invalid | is_cut).tolist():
+        if block[bounds[at] : bounds[at + 1]].strip():
+            pieces += [block[done : bounds[at]], b"{}\n"]
+            done = bounds[at + 1]
+    return b"".join([*pieces, block[done:]]) if pieces else block
 
 
 def _misread(

@@ -88,11 +88,7 @@ class Lines(Reader):
 
     def _read(self, block: bytes, before: int, wanted: Sequence[str]) -> Batch:
         raw = pl.Series("text", block.split(b"\n"), pl.Binary)
-        try:
-            lines = raw.cast(pl.String)
-        except pl.exceptions.PolarsError:
-            lines = column_text(raw)
-        lines = lines.str.strip_chars_start(BOM).str.strip_chars_end("\r")
+        lines = column_text(raw).str.strip_chars_start(BOM).str.strip_chars_end("\r")
         if self.layout:
             pattern = f"^(?:{self.layout.pattern})$"
             table = lines.str.strip_chars(" ").str.extract_groups(pattern).struct.unnest()

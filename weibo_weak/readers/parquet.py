@@ -84,7 +84,7 @@ class Parquet(Reader):
 def column_text(column: pl.Series) -> pl.Series:
     """A column of any type as the other readers would spell it. Invalid bytes become null."""
     if column.dtype == pl.Binary:
-        return pl.Series(column.name, map(_decoded, column), pl.String)
+        return _binary_text(column)
     if column.dtype.is_float():
         whole = column.cast(pl.Int64, strict=False)
         spelled = column.fill_nan(None).cast(pl.String)
@@ -100,6 +100,17 @@ def _role_text(column: pl.Series) -> pl.Series:
             column = column.dt.convert_time_zone("Asia/Shanghai").dt.replace_time_zone(None)
         return column.dt.to_string("%F %T")
     return column_text(column)
+
+
+def _binary_text(column: pl.Series) -> pl.Series:
+    """Polars refuses a whole column for one bad value, so close in on those."""
+    if len(column) <= 100:
+        return pl.Series(column.name, map(_decoded, column), pl.String)
+    try:
+        return column.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        size = len(column) // 8
+        return pl.concat(_binary_text(column[at : at + size]) for at in range(0, len(column), size))
 
 
 def _decoded(data: bytes | None) -> str | None:
