@@ -18,7 +18,7 @@ lint: .venv/has-dev
 wheel-check: .venv/has-dev
 	$(BIN)/python .ci/check_wheel.py
 
-# For example: make bench CORPORA=~/corpora ARGS="speed --only segment"
+# For example: make bench CORPORA=corpora ARGS="speed --only segment"
 bench: .venv/has-bench
 	$(BIN)/python -m tests.benchmarks --corpora "$(CORPORA)" $(ARGS)
 
