@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from weibo_weak.errors import StoreError
-from weibo_weak.store.manifest import MANIFEST, MARKER, Manifest
+from weibo_weak.store.manifest import MARKER, Manifest
 
 LOCK = ".lock"
 WORK = ".work"
@@ -79,7 +79,8 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    """Declare `folder` finished."""
-    with replacing(folder / MANIFEST) as temporary:
-        temporary.write_bytes(manifest.encode())
+def write_file(path: Path, content: bytes) -> None:
+    """Write a file that appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)

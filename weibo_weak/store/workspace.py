@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from weibo_weak.errors import StoreError, WeiboWeakError
-from weibo_weak.store.folders import WORK, check_ours, claim, replacing, write_manifest
+from weibo_weak.store.folders import WORK, check_ours, claim, write_file
 from weibo_weak.store.manifest import FORMAT_VERSION, MANIFEST, Manifest, Part, plain
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Receipt, Stored, Task, perform
@@ -125,7 +125,7 @@ class Workspace:
         sources = [*(stored.path for stored in parts), *paths.values()]
         for part, source in zip([*manifest.parts, *manifest.files], sources, strict=True):
             _link(source, self.folder / part.name)
-        write_manifest(self.folder, manifest)
+        write_file(self.folder / MANIFEST, manifest.encode())
         for entry in self.work.iterdir():
             if entry.is_file():
                 entry.unlink()
@@ -136,8 +136,7 @@ class Workspace:
     def _written(self, name: str, file: Path | bytes) -> Path:
         if isinstance(file, Path):
             return file
-        with replacing(self.work / name) as temporary:
-            temporary.write_bytes(file)
+        write_file(self.work / name, file)
         return self.work / name
 
     def _withdraw(self) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from weibo_weak.errors import StoreError
-from weibo_weak.store.folders import replacing
+from weibo_weak.store.folders import write_file
 from weibo_weak.store.manifest import MANIFEST, Manifest
 
 # Each folder in the order of a run, with the name that it gives to the folder before it.
@@ -44,13 +44,6 @@ def current_stages(stages: dict[str, Manifest]) -> dict[str, Manifest]:
             current[name] = manifest
         before = manifest
     return current
-
-
-def write_file(path: Path, content: bytes) -> None:
-    """Write a file that appears whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as temporary:
-        temporary.write_bytes(content)
 
 
 def write_json(path: Path, value: object) -> None:

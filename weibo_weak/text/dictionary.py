@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from weibo_weak.errors import InputError, SetupError
 from weibo_weak.jit import kernel
-from weibo_weak.store.folders import replacing
+from weibo_weak.store.folders import write_file
 from weibo_weak.text.buffers import frozen
 
 _LAYOUT = b"tables-1"
@@ -106,9 +106,7 @@ def _load(user_words: str) -> Tables:
     if xxhash.xxh3_64_digest(content) != seal:
         content = safetensors.numpy.save(_compile(dictionary, user_words)._asdict())
         with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as temporary:
-                temporary.write_bytes(content + xxhash.xxh3_64_digest(content))
+            write_file(path, content + xxhash.xxh3_64_digest(content))
     return Tables(**{name: frozen(a) for name, a in safetensors.numpy.load(content).items()})
 
 

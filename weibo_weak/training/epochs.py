@@ -11,7 +11,7 @@ from weibo_weak.network.bags import Bags
 from weibo_weak.network.layers import Layers
 from weibo_weak.network.trainer import Trainer
 from weibo_weak.recipe import PretrainSettings
-from weibo_weak.store.folders import replacing
+from weibo_weak.store.folders import write_file
 from weibo_weak.store.manifest import checksum
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.text.lexicon import POLARITIES
@@ -110,9 +110,8 @@ def _save(checkpoint: Path, trainer: Trainer, best: Layers, done: _Progress) -> 
     """Write a checkpoint under a name that ends in its checksum, then remove the one before."""
     progress = np.frombuffer(msgspec.json.encode(done), np.uint8)
     earlier = list(checkpoint.parent.glob(f"{checkpoint.name}.*"))
-    with replacing(checkpoint) as temporary:
-        tensors = {**trainer.state(), "best": best.weights, "progress": progress}
-        temporary.write_bytes(safetensors.numpy.save(tensors))
+    tensors = {**trainer.state(), "best": best.weights, "progress": progress}
+    write_file(checkpoint, safetensors.numpy.save(tensors))
     checkpoint.replace(checkpoint.with_suffix(f".{checksum(checkpoint)}"))
     for path in earlier:
         path.unlink()

@@ -7,12 +7,12 @@ import msgspec
 from weibo_weak.readers.gold import read_gold
 from weibo_weak.recipe import LabelSettings, PathLike, RecipeLike, load_recipe
 from weibo_weak.store.export import export_file
-from weibo_weak.store.folders import claim
+from weibo_weak.store.folders import claim, write_file
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.study.audit.counts import Counts, count_gold, count_messages
 from weibo_weak.study.audit.findings import Finding, findings, revised
 from weibo_weak.study.audit.mislabelled import most_doubtful, polarity_model
-from weibo_weak.study.runs import current_stages, finished_stages, write_file, write_json
+from weibo_weak.study.runs import current_stages, finished_stages, write_json
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.vocabulary import TextSettings
 from weibo_weak.training.gold import GoldRows

@@ -18,11 +18,12 @@ from weibo_weak.stages.label import EXCLUDED_FILE, label
 from weibo_weak.stages.segment import segment
 from weibo_weak.stages.vocab import vocab
 from weibo_weak.store.export import export_file
+from weibo_weak.store.folders import write_file
 from weibo_weak.store.manifest import Manifest, digest, plain
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.workspace import OutOfDate
 from weibo_weak.study.experiment.splits import Splits
-from weibo_weak.study.runs import finished_stages, write_file
+from weibo_weak.study.runs import finished_stages
 from weibo_weak.text.identity import Hashes
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.vocabulary import TextSettings

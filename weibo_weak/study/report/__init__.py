@@ -6,9 +6,9 @@ import jinja2
 
 from weibo_weak.errors import InputError
 from weibo_weak.recipe import PathLike
+from weibo_weak.store.folders import write_file
 from weibo_weak.study.report.charts import FORMATS, draw_charts
 from weibo_weak.study.report.facts import gather
-from weibo_weak.study.runs import write_file
 
 REPORT_FILE = "report.html"
 
