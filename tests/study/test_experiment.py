@@ -8,13 +8,13 @@ from scipy import stats
 
 import weibo_weak
 from weibo_weak import InputError, Runtime, SetupError, StoreError
+from weibo_weak.classes import POLARITIES
 from weibo_weak.model.metrics import wilson
 from weibo_weak.study.experiment.blend import Blend
 from weibo_weak.study.experiment.material import Builder
 from weibo_weak.study.experiment.splits import read_splits
 from weibo_weak.study.experiment.uncertainty import accuracy_interval, paired_difference
 from weibo_weak.study.results import Results
-from weibo_weak.text.lexicon import POLARITIES
 from weibo_weak.training.shards import Shards
 
 PAPER = weibo_weak.load_recipe("paper")

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from weibo_weak.classes import NEGATIVE, POSITIVE
 from weibo_weak.errors import InputError
 from weibo_weak.model.folder import load_model
 from weibo_weak.model.metrics import Scores, score
@@ -20,7 +21,6 @@ from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Outcome, Task
 from weibo_weak.store.workspace import Workspace
 from weibo_weak.text.features import Segmented
-from weibo_weak.text.lexicon import NEGATIVE, POSITIVE
 from weibo_weak.text.vocabulary import without_emoticons
 from weibo_weak.training.gold import GoldRows
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from weibo_weak.classes import POLARITIES
 from weibo_weak.errors import InputError
 from weibo_weak.network.bags import Bags
 from weibo_weak.recipe import PathLike
@@ -15,7 +16,6 @@ from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Outcome, Stored, Task
 from weibo_weak.store.workspace import Workspace, total_counts
 from weibo_weak.text.buffers import StringLists
-from weibo_weak.text.lexicon import POLARITIES
 from weibo_weak.text.vocabulary import (
     VOCABULARY_FILE,
     TextSettings,

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from weibo_weak.classes import NEGATIVE, POSITIVE
 from weibo_weak.errors import InputError
 from weibo_weak.readers.gold import Gold, read_gold
 from weibo_weak.recipe import IngestSettings, PathLike, RecipeLike, VocabSettings, load_recipe
@@ -23,7 +24,6 @@ from weibo_weak.text.buffers import StringLists
 from weibo_weak.text.exclusion import Files, excluded_identities
 from weibo_weak.text.features import Segmented
 from weibo_weak.text.identity import gold_identities
-from weibo_weak.text.lexicon import NEGATIVE, POSITIVE
 from weibo_weak.text.vocabulary import (
     NEGATIVE_ROW,
     POSITIVE_ROW,

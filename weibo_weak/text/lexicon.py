@@ -12,8 +12,6 @@ from weibo_weak.recipe import read_toml
 from weibo_weak.text.buffers import StringLists, Strings
 from weibo_weak.text.plain import strip
 
-NEGATIVE, POSITIVE = POLARITIES = ("negative", "positive")
-
 
 class Lexicon(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Emoticon names, in lower case and without brackets.

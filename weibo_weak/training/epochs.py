@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
+from weibo_weak.classes import POLARITIES
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.layers import Layers
 from weibo_weak.network.trainer import Trainer
@@ -14,7 +15,6 @@ from weibo_weak.recipe import PretrainSettings
 from weibo_weak.store.folders import write_file
 from weibo_weak.store.manifest import checksum
 from weibo_weak.store.runtime import Runtime
-from weibo_weak.text.lexicon import POLARITIES
 from weibo_weak.training.schedule import Examples, Schedule
 from weibo_weak.training.shards import Batch, Shards
 

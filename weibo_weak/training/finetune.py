@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from weibo_weak.classes import POLARITIES
 from weibo_weak.model.folder import contents, load_model, stored_recipe
 from weibo_weak.model.metrics import score
 from weibo_weak.model.model import Model
@@ -18,7 +19,6 @@ from weibo_weak.store.manifest import Manifest, digest, plain
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.workspace import Workspace
 from weibo_weak.text.exclusion import Files, excluded_identities
-from weibo_weak.text.lexicon import POLARITIES
 from weibo_weak.training.gold import GoldRows, Prepared, prepare
 
 _STANDARD_ERRORS = 3

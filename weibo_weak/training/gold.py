@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from weibo_weak.classes import MOST_CLASSES
 from weibo_weak.errors import InputError
 from weibo_weak.network.bags import Bags
 from weibo_weak.recipe import FinetuneSettings
@@ -20,8 +21,6 @@ from weibo_weak.training.schedule import Examples
 
 if TYPE_CHECKING:
     from weibo_weak.readers.gold import Gold
-
-MOST_CLASSES = 100
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from weibo_weak.classes import POLARITIES
 from weibo_weak.errors import InputError, TrainingError
 from weibo_weak.model.folder import contents, load_model
 from weibo_weak.model.model import Model
@@ -18,7 +19,6 @@ from weibo_weak.store.manifest import Manifest, digest, plain
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.workspace import Workspace
 from weibo_weak.text.exclusion import Files, excluded_identities
-from weibo_weak.text.lexicon import POLARITIES
 from weibo_weak.training.emoticons import leanings, with_emoticons
 from weibo_weak.training.epochs import examples, run_epochs
 from weibo_weak.training.gold import GoldRows

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from weibo_weak.classes import POLARITIES
 from weibo_weak.model.model import Model
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.networks import Shallow, bag_scales, project
 from weibo_weak.network.regression import Matrix, Problem, solve
 from weibo_weak.recipe import FinetuneSettings
 from weibo_weak.text.features import EMOTICON
-from weibo_weak.text.lexicon import POLARITIES
 from weibo_weak.text.vocabulary import Vocabulary
 from weibo_weak.training.gold import GoldRows, Prepared
 from weibo_weak.training.schedule import Tuned

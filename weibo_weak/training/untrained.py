@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from weibo_weak.classes import POLARITIES
 from weibo_weak.errors import InputError
 from weibo_weak.model.model import Model
 from weibo_weak.network.networks import Deep, Shallow
 from weibo_weak.recipe import Recipe
 from weibo_weak.text.dictionary import read_user_words
-from weibo_weak.text.lexicon import POLARITIES, Lexicon
+from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.vocabulary import TextSettings, Vocabulary, count_features, with_kind_names
 from weibo_weak.training.emoticons import with_emoticons
 from weibo_weak.training.gold import GoldRows

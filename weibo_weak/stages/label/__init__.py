@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from weibo_weak.classes import NEGATIVE, POSITIVE
 from weibo_weak.errors import InputError
 from weibo_weak.recipe import LabelSettings, PathLike, RecipeLike, load_recipe
 from weibo_weak.stages.label.candidates import extract
@@ -26,7 +27,7 @@ from weibo_weak.store.tasks import Receipt, Task
 from weibo_weak.store.workspace import Workspace, total_counts
 from weibo_weak.text.exclusion import Files, excluded_gists
 from weibo_weak.text.identity import Hashes
-from weibo_weak.text.lexicon import NEGATIVE, POSITIVE, Lexicon
+from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.vocabulary import TextSettings
 
 _MOST_STARS = 5

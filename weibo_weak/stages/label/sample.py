@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from weibo_weak.classes import NEGATIVE, POSITIVE
 from weibo_weak.recipe import LabelSettings
 from weibo_weak.store.buckets import read_buckets, write_buckets
 from weibo_weak.store.parts import write_part
 from weibo_weak.store.tasks import Outcome
 from weibo_weak.text.identity import Hashes
-from weibo_weak.text.lexicon import NEGATIVE, POSITIVE, Lexicon
+from weibo_weak.text.lexicon import Lexicon
 
 _KEY_COLUMNS = ["rank", "gist", "whole", "sign"]
 PART_ROWS = 50_000

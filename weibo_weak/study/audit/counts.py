@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from weibo_weak.classes import NEGATIVE, POLARITIES, POSITIVE
 from weibo_weak.errors import InputError
 from weibo_weak.recipe import LabelSettings
 from weibo_weak.store.parts import open_folder, read_part
@@ -15,7 +16,7 @@ from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Stored
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.identity import identify
-from weibo_weak.text.lexicon import NEGATIVE, POLARITIES, POSITIVE, Lexicon
+from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.markup import clean
 from weibo_weak.text.plain import strip
 from weibo_weak.training.gold import GoldRows

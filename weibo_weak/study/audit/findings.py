@@ -5,9 +5,10 @@ from typing import Literal, Self
 
 import msgspec
 
+from weibo_weak.classes import NEGATIVE, POLARITIES, POSITIVE
 from weibo_weak.model.metrics import wilson
 from weibo_weak.study.audit.counts import Counts
-from weibo_weak.text.lexicon import NEGATIVE, POLARITIES, POSITIVE, Lexicon
+from weibo_weak.text.lexicon import Lexicon
 
 Flag = Literal["drifted", "doubtful", "add as positive", "add as negative"]
 

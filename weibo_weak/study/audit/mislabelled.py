@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from weibo_weak.classes import POLARITIES, POSITIVE
 from weibo_weak.model.folder import load_model
 from weibo_weak.model.model import Model
 from weibo_weak.store.manifest import Manifest
 from weibo_weak.store.parts import open_folder, read_part
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Stored
-from weibo_weak.text.lexicon import POLARITIES, POSITIVE
 
 _LISTED = 200
 

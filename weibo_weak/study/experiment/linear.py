@@ -10,13 +10,13 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
+from weibo_weak.classes import POLARITIES
 from weibo_weak.network.bags import Bags
 from weibo_weak.store.tasks import Outcome
 from weibo_weak.study.experiment.blend import repeat_counts
 from weibo_weak.study.experiment.material import Material
 from weibo_weak.study.experiment.trials import Trial
 from weibo_weak.study.results import DISTANT, LR, MIXED, SVM, WITH_DEV, Method
-from weibo_weak.text.lexicon import POLARITIES
 from weibo_weak.text.vocabulary import Vocabulary
 from weibo_weak.training.gold import GoldRows
 from weibo_weak.training.shards import Batch, Shards

@@ -6,6 +6,7 @@ from pathlib import Path
 import safetensors.numpy
 from msgspec.structs import replace
 
+from weibo_weak.classes import POLARITIES
 from weibo_weak.model.folder import WEIGHTS_FILE, load_model
 from weibo_weak.model.model import Model
 from weibo_weak.network.networks import Deep
@@ -17,7 +18,6 @@ from weibo_weak.study.experiment.material import Material
 from weibo_weak.study.experiment.splits import Splits
 from weibo_weak.study.experiment.trials import Trial
 from weibo_weak.study.results import DISTANT, FINETUNED, GOLD, Method
-from weibo_weak.text.lexicon import POLARITIES
 from weibo_weak.training.finetune import finetune_model
 from weibo_weak.training.gold import GoldRows, prepare
 from weibo_weak.training.pretrain import new_layers, pretrain_model

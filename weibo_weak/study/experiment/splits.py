@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from weibo_weak.classes import POLARITIES
 from weibo_weak.errors import InputError
 from weibo_weak.readers.gold import read_gold_files, read_texts
 from weibo_weak.recipe import PathLike, Recipe
 from weibo_weak.text.identity import gold_identities
-from weibo_weak.text.lexicon import POLARITIES
 from weibo_weak.text.plain import from_raw
 from weibo_weak.training.gold import GoldRows
 

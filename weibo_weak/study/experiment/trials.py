@@ -5,9 +5,9 @@ from typing import Any, Self
 import msgspec
 from numpy.typing import NDArray
 
+from weibo_weak.classes import POLARITIES
 from weibo_weak.study.experiment.splits import Splits
 from weibo_weak.study.results import Method
-from weibo_weak.text.lexicon import POLARITIES
 
 
 class Trial(msgspec.Struct):

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
+from weibo_weak.classes import NEGATIVE, POSITIVE
 from weibo_weak.errors import StoreError
 from weibo_weak.model.metrics import Scores
 from weibo_weak.scoring.evaluation import Evaluation
 from weibo_weak.store.manifest import Manifest
 from weibo_weak.study.results import EXPERIMENT, RESULTS_FILE, Results
 from weibo_weak.study.runs import current_stages, finished_stages
-from weibo_weak.text.lexicon import NEGATIVE, POSITIVE
 from weibo_weak.text.vocabulary import TextSettings
 
 _EMOTICONS, _MISTAKES, _LONGEST_TEXT = 16, 15, 300
