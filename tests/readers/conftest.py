@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from weibo_weak.readers.rows import read_batches
+from weibo_weak.readers.walk import read_batches
 from weibo_weak.recipe import IngestSettings
 
 

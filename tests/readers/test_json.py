@@ -3,7 +3,7 @@ import json
 import pytest
 
 from weibo_weak.errors import InputError
-from weibo_weak.readers import json_documents
+from weibo_weak.readers.containers import json_documents
 
 POSTS = [{"id": 4900000000000001 + number, "text": f"第{number}条"} for number in range(3)]
 TEXTS = [post["text"] for post in POSTS]

@@ -17,7 +17,7 @@ from weibo_weak.text.plain import strip
 SAMPLES = Path(__file__).parents[1] / "samples"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text(encoding="utf-8"))["files"]
 WITH_POSTS = [name for name in EXPECTED if EXPECTED[name]["posts"]]
-IDS_ELSEWHERE = ("ced/original-microblog", "gui_export")
+IDS_USE_ANOTHER = ("ced/original-microblog", "gui_export")
 
 
 def polarities(texts, lexicon):
@@ -37,7 +37,7 @@ def test_sample_gives_the_expected_messages(name, tmp_path):
     assert polarities(texts, "default") == [post["label"] for post in posts]
     assert polarities(texts, "paper") == [p.get("label_22_literal", p["label"]) for p in posts]
     assert is_placeholder(Strings.of(texts)).tolist() == ["placeholder" in post for post in posts]
-    if not name.startswith(IDS_ELSEWHERE):
+    if not name.startswith(IDS_USE_ANOTHER):
         assert messages["id"].to_list() == [post["id"] for post in posts]
 
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from weibo_weak.errors import InputError
-from weibo_weak.readers import limits, sources
+from weibo_weak.readers import limits, sources, walk
 from weibo_weak.recipe import load_recipe
 from weibo_weak.stages import ingest_task
 from weibo_weak.stages.ingest import ingest
@@ -149,9 +149,9 @@ def test_new_file_makes_few_others_be_read_again(files, most, tmp_path, monkeypa
 
     def watch(path, name):
         opened.append(name)
-        return sources.sources_in(path, name)
+        return sources.input_files(path, name)
 
-    monkeypatch.setattr(ingest_task, "sources_in", watch)
+    monkeypatch.setattr(walk, "input_files", watch)
     save_posts(tmp_path / "dump" / "001b.json", {"id": "new", "text": "新"})
     ingest(tmp_path / "dump", tmp_path / "out")
     assert "dump/001b.json" in opened and len(opened) <= most

@@ -1,16 +1,16 @@
-"""What every reader yields, and the account that is kept of it."""
+"""What a reader is, and the batches of rows that it yields."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import polars as pl
 
-from weibo_weak.errors import InputError
+from weibo_weak.readers.cells import Schema
 from weibo_weak.readers.fields import ROLES, Fields, no_text
-from weibo_weak.readers.sources import Source, Span
+from weibo_weak.readers.sources import InputFile, Span
 from weibo_weak.recipe import IngestSettings
 
 DAMAGED_JSON = "damaged JSON"
@@ -21,9 +21,8 @@ REPEATED_HEADER = "repeated header"
 TOO_DEEP = "nested too deeply"
 TOO_LONG = "too long"
 UNCLOSED_QUOTE = "unclosed quote"
-_NOT_MESSAGES = (NO_TEXT, REPEATED_HEADER)
-
-Schema = dict[str, pl.DataType]
+# Rows rejected for these reasons never held a message.
+NOT_DAMAGE = (NO_TEXT, REPEATED_HEADER)
 
 
 class Rejected(NamedTuple):
@@ -38,7 +37,7 @@ class Rejected(NamedTuple):
     @property
     def is_damaged(self) -> bool:
         """Whether the row may have been a message."""
-        return self.reason not in _NOT_MESSAGES
+        return self.reason not in NOT_DAMAGE
 
     def to_json(self) -> dict[str, str]:
         """The row as `rejected.jsonl` holds it."""
@@ -47,7 +46,7 @@ class Rejected(NamedTuple):
 
 
 @dataclass
-class Batch:
+class RowBatch:
     """Rows of one source, in order.
 
     Attributes:
@@ -111,17 +110,17 @@ class Reader(ABC):
     format: str
     encoding: str | None = None
     unit = "line"
-    # Whether `batches` takes a span of bytes. Spans that tile a file give each row once.
+    # Whether `batches` takes a span of bytes. Spans that cover a file give each row once.
     is_splittable = False
-    # Empty cells, or a blank line among bare texts, are a row only where each row needs a result.
+    # Whether empty cells, or a blank line among bare texts, count as a row, as in `predict`.
     keeps_blank_rows = False
 
-    def __init__(self, source: Source, settings: IngestSettings) -> None:
+    def __init__(self, source: InputFile, settings: IngestSettings) -> None:
         self.source = source
         self.settings = settings
 
     @abstractmethod
-    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[Batch]:
+    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
         """The rows, a few megabytes at a time."""
 
     @abstractmethod
@@ -134,27 +133,15 @@ class Reader(ABC):
         shown = data[:30_000].rstrip(b"\r\n").decode(errors="backslashreplace")
         return Rejected(self.source.name, unit or self.unit, number, reason, shown)
 
-    def check_text(self, batch: Batch) -> None:
+    def check_text(self, batch: RowBatch) -> None:
         """Refuse a first batch whose text column turns out to hold counts or links."""
-        if batch.fields.is_doubtful and not self.settings.text_column:
+        if batch.fields.may_be_a_count and not self.settings.text_column:
             texts = batch.rows["text"].head(100)
             if len(texts) and texts.str.contains(r"^\s*([\d.万+]*|评论|https?://\S*)\s*$").all():
                 raise no_text(self.source.name, batch.fields.columns, self.settings)
 
 
-def check_readable(name: str, rows: int, rejected: Counter[str]) -> None:
-    """Refuse a source of which more rows were damaged than read."""
-    damage = rejected - Counter({key: rejected[key] for key in _NOT_MESSAGES})
-    if damage.total() > rows:
-        reason = damage.most_common(1)[0][0]
-        advice = "Give its --encoding" if reason == INVALID_BYTES else "Mend it or leave it out"
-        raise InputError(
-            f"{name} is mostly unreadable: {damage.total():,} of {damage.total() + rows:,} rows "
-            f"were rejected, most often for this reason: {reason}. {advice}."
-        )
-
-
-def remark_notes(name: str, remarks: Counter[str]) -> list[str]:
+def remark_notes(name: str, remarks: Mapping[str, int]) -> list[str]:
     """Remarks as sentences. A phrase about rows has `{}` where their number goes."""
     return [
         f"{name}: {phrase.replace('{}', f'{count:,} row' + 's' * (count > 1))}."

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-_ELSEWHERE = "no setting keeps them. nghuyong/WeiboSpider does"
+_USE_ANOTHER = "no setting keeps them. nghuyong/WeiboSpider does"
 
 
 class Crawler(NamedTuple):
@@ -13,7 +13,7 @@ class Crawler(NamedTuple):
     name: str
     signatures: tuple[str, ...]
     remedy: str
-    is_ragged: bool = False
+    writes_ragged_rows: bool = False
 
     @property
     def hint(self) -> str:
@@ -22,20 +22,20 @@ class Crawler(NamedTuple):
 
 
 _CRAWLERS = (
-    Crawler("dataabc/weibo-search", ("bid 微博正文 用户昵称",), _ELSEWHERE),
+    Crawler("dataabc/weibo-search", ("bid 微博正文 用户昵称",), _USE_ANOTHER),
     Crawler(
         "dataabc/weibo-crawler",
         ("bid 正文", "bid text screen_name at_users"),
         "set `remove_html_tag` to 0 in its config.json and crawl again",
-        is_ragged=True,
+        writes_ragged_rows=True,
     ),
     Crawler(
         "dataabc/weiboSpider",
         ("微博id 微博正文 发布工具", "content publish_time up_num", "微博内容 微博位置 发布工具"),
-        _ELSEWHERE,
-        is_ragged=True,
+        _USE_ANOTHER,
+        writes_ragged_rows=True,
     ),
-    Crawler("NanmiCoder/MediaCrawler", ("note_id content last_modify_ts",), _ELSEWHERE),
+    Crawler("NanmiCoder/MediaCrawler", ("note_id content last_modify_ts",), _USE_ANOTHER),
 )
 
 

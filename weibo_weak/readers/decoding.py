@@ -9,7 +9,7 @@ import chardet
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
 from weibo_weak.readers.fields import NoMessages
-from weibo_weak.readers.sources import HEAD, Source, Span
+from weibo_weak.readers.sources import HEAD, InputFile, Span
 
 BOM = "\ufeff"
 _ENCODINGS = ["utf-8", "utf-8-sig", "gb18030", "utf-16"]
@@ -20,7 +20,7 @@ _KEEP_INVALID = "weibo_weak.invalid"
 class TextFile:
     """A source, its encoding, and its first lines as `head`."""
 
-    def __init__(self, source: Source, encoding: str | None) -> None:
+    def __init__(self, source: InputFile, encoding: str | None) -> None:
         self.source = source
         encoding = encoding or _detect(source.head)
         if encoding is None:
@@ -95,7 +95,7 @@ class TextFile:
             yield from chunks
             return
         # A lone surrogate cannot be UTF-8, so the reader finds the row that held the bytes.
-        codecs.register_error(_KEEP_INVALID, _stand_in)
+        codecs.register_error(_KEEP_INVALID, _mark_invalid)
         decoder = codecs.getincrementaldecoder(self.encoding)(_KEEP_INVALID)
         try:
             for chunk in chunks:
@@ -106,13 +106,13 @@ class TextFile:
 
 
 def _detect(head: bytes) -> str | None:
-    """One stray byte rules an encoding out for chardet, so it is told which to fall back on."""
+    """chardet rejects an encoding for one bad byte, so we give it the likelier as a fallback."""
     valid, plain = (len(head.decode(name, "ignore").encode()) for name in ("utf-8", "ascii"))
     likely = "utf-8" if len(head) - valid <= valid - plain else "gb18030"
     return chardet.detect(head, include_encodings=_ENCODINGS, no_match_encoding=likely)["encoding"]
 
 
-def _stand_in(error: UnicodeError) -> tuple[str, int]:
+def _mark_invalid(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeDecodeError)
     if error.encoding.startswith("gb") and error.object[error.start] == 0x80:  # As on Windows.
         return "€", error.start + 1

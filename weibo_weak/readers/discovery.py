@@ -9,9 +9,10 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from weibo_weak.errors import InputError
+from weibo_weak.recipe import as_paths
 from weibo_weak.store.manifest import MARKER, Manifest
 
-_LITTER = {"__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini"}
+_SYSTEM_FILES = {"__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini"}
 _NOT_DATA = re.compile(
     r"\.(md|rst|pdf|docx?|pptx?|html?|css|js|py|pyc|ipynb|r|java|c|cpp|go|sh|bat|sql|toml|ya?ml"
     r"|ini|cfg|lock|log|png|jpe?g|gif|webp|bmp|svg|ico|mp3|mp4|mov|ttf|otf|exe|dll|so|bin|pkl"
@@ -51,16 +52,16 @@ def discover(paths: str | Path | Iterable[str | Path]) -> Found:
 
     Hidden files and folders that weibo-weak wrote are left out, unless they are named.
     """
-    given = [paths] if isinstance(paths, str | Path) else list(paths)
+    given = as_paths(paths)
     files: dict[Path, str] = {}
     skipped = []
     for path in given:
-        for found, name in _expand(Path(path).expanduser()):
-            if is_not_data(name) and not (len(given) == 1 and found == Path(path)):
+        for found, name in _expand(path.expanduser()):
+            if is_not_data(name) and not (len(given) == 1 and found == path):
                 skipped.append(printable(name))
             else:
                 files.setdefault(found.resolve(), name)
-    named = {Path(path).expanduser().resolve() for path in given}
+    named = {path.expanduser().resolve() for path in given}
     uses = Counter(files.values())
     return Found(
         [
@@ -71,9 +72,9 @@ def discover(paths: str | Path | Iterable[str | Path]) -> Found:
     )
 
 
-def is_litter(name: str) -> bool:
+def is_hidden_or_system(name: str) -> bool:
     """Whether a file or folder is hidden, or something that a system or Office left behind."""
-    return name.startswith((".", "~$")) or name in _LITTER
+    return name.startswith((".", "~$")) or name in _SYSTEM_FILES
 
 
 def is_not_data(name: str) -> bool:
@@ -106,9 +107,9 @@ def _expand(path: Path) -> Iterator[tuple[Path, str]]:
 
 
 def _is_passed_over(match: Path, pattern: Path) -> bool:
-    """Whether a wildcard led into litter, or into a folder that weibo-weak wrote."""
+    """Whether a wildcard matched a hidden or system file, or one in a folder of weibo-weak's."""
     return any(
-        is_litter(step.name) or (step / MARKER).exists()
+        is_hidden_or_system(step.name) or (step / MARKER).exists()
         for step in (match, *match.parents)
         if step not in pattern.parents
     )
@@ -126,7 +127,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         entries = sorted(scan, key=lambda entry: entry.name)
     for entry in entries:
         path = folder / entry.name
-        if is_litter(entry.name):
+        if is_hidden_or_system(entry.name):
             continue
         if entry.is_file():
             yield path

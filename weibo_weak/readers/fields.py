@@ -10,8 +10,8 @@ from weibo_weak.errors import InputError
 from weibo_weak.recipe import IngestSettings
 
 # These name a text in some files and a count or a link in others.
-_DOUBTFUL = "评论 comment 微博 weibo post message"
-# These are filled only for long posts, so the next best text column stands behind them.
+_TEXT_OR_COUNT = "评论 comment 微博 weibo post message"
+# These are filled only for long posts. Other rows take their text from the next best column.
 _LONG = ("longTextContent", "full_text")
 # Best first. Letter case, spaces, hyphens and underscores do not matter. A table that has both
 # a comment and its post has one row a comment.
@@ -19,7 +19,7 @@ _NAMES = {
     "text": (
         f"{' '.join(_LONG)} text_raw text 评论内容 微博正文 正文 微博中文内容 微博内容 博文内容 "
         "微博文本 博文 content weibo_content weibo_text weibo_cont review review_text rumorText "
-        f"article sentence text_a comment_text 内容 文本 文本内容 body tweet {_DOUBTFUL}"
+        f"article sentence text_a comment_text 内容 文本 文本内容 body tweet {_TEXT_OR_COUNT}"
     ),
     "id": "idstr comment_id 评论id id mid 微博id note_id weibo_id bid mblogid rumorCode",
     "date": (
@@ -35,7 +35,7 @@ _NAMES = {
 _FLAGS = {"text": "--text-column", "id": "--id-column", "label": "--label-column"}
 ROLES = tuple(_NAMES)
 # What lies under these keys is another post or a person, never a message of the file.
-NESTED_OTHERS = frozenset({"retweeted_status", "retweet", "user", "page_info"})
+NOT_MESSAGE_KEYS = frozenset({"retweeted_status", "retweet", "user", "page_info"})
 
 
 class NoMessages(InputError):
@@ -60,9 +60,9 @@ class Fields:
         return list(dict.fromkeys(name for names in self.roles.values() for name in names))
 
     @property
-    def is_doubtful(self) -> bool:
+    def may_be_a_count(self) -> bool:
         """Whether the text column's name may also be that of a count."""
-        return plain_name(self.text or "") in _DOUBTFUL.split()
+        return plain_name(self.text or "") in _TEXT_OR_COUNT.split()
 
 
 def plain_name(name: str) -> str:

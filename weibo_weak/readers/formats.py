@@ -4,20 +4,26 @@ import re
 from statistics import median
 
 from weibo_weak.readers.batches import Reader
-from weibo_weak.readers.databases import Database
+from weibo_weak.readers.containers.databases import Database
+from weibo_weak.readers.containers.delimited import (
+    DELIMITERS,
+    Delimited,
+    Dialect,
+    find_dialect,
+    first_rows,
+)
+from weibo_weak.readers.containers.headers import Header
+from weibo_weak.readers.containers.json_documents import JsonDocuments
+from weibo_weak.readers.containers.jsonl import JsonLines
+from weibo_weak.readers.containers.lines import Lines, find_layout, is_table
+from weibo_weak.readers.containers.parquet import Parquet
+from weibo_weak.readers.containers.spider_text import SpiderText, is_spider_text
+from weibo_weak.readers.containers.workbooks import Workbook
+from weibo_weak.readers.containers.xml_documents import XmlDocuments
 from weibo_weak.readers.decoding import BOM, TextFile
-from weibo_weak.readers.delimited import DELIMITERS, Delimited, Dialect, find_dialect, first_rows
 from weibo_weak.readers.discovery import printable
 from weibo_weak.readers.fields import NoMessages, choose_fields, no_text
-from weibo_weak.readers.headers import Header
-from weibo_weak.readers.json_documents import JsonDocuments
-from weibo_weak.readers.jsonl import JsonLines
-from weibo_weak.readers.lines import Lines, find_layout, is_table
-from weibo_weak.readers.parquet import Parquet
-from weibo_weak.readers.sources import Source
-from weibo_weak.readers.spider_text import SpiderText, is_spider_text
-from weibo_weak.readers.workbooks import Workbook
-from weibo_weak.readers.xml_documents import XmlDocuments
+from weibo_weak.readers.sources import InputFile
 from weibo_weak.recipe import IngestSettings
 
 _OTHER_ARCHIVE = re.compile(rb"Rar!\x1a|7z\xbc\xaf|.{257}ustar[\0 ]", re.DOTALL)
@@ -27,7 +33,7 @@ _XML = re.compile(r"<\?xml|<!DOCTYPE|<[A-Za-z][^<>]*>\s*<[A-Za-z].*?(</|/>)", re
 _CHINESE = re.compile("[\u4e00-\u9fff]")
 
 
-def open_reader(source: Source, settings: IngestSettings, is_named: bool = True) -> Reader:
+def open_reader(source: InputFile, settings: IngestSettings, is_named: bool = True) -> Reader:
     """The reader for `source`, or `NoMessages`.
 
     Any text can be read as one message a line. Unless the user named this very file, that is

@@ -13,7 +13,7 @@ from weibo_weak.errors import InputError
 from weibo_weak.readers.batches import remark_notes
 from weibo_weak.readers.fields import missing_column
 from weibo_weak.readers.labels import class_names, plain_label, stray_labels
-from weibo_weak.readers.rows import read_batches
+from weibo_weak.readers.walk import read_batches
 from weibo_weak.recipe import IngestSettings
 
 NO_LABEL = "no label"

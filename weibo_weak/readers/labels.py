@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from weibo_weak.classes import NEGATIVE, NEUTRAL, POSITIVE
 from weibo_weak.errors import InputError
 
-POSITIVE, NEGATIVE, NEUTRAL = "positive", "negative", "neutral"
 _WORDS = {
     word: name
     for name, words in {
@@ -36,7 +36,7 @@ def plain_label(value: Any) -> str:
 
 
 def stray_labels(counts: Mapping[str, int]) -> set[str]:
-    """The plain labels that are slips: in a polarity coding, under one row in 1,000 together."""
+    """Labels outside a polarity coding that are on under one row in 1,000 together."""
     for coding in (_CODES, _WORDS.keys()):
         others = counts.keys() - coding
         if 1000 * sum(counts[label] for label in others) < sum(counts.values()):

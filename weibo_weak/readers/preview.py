@@ -6,7 +6,7 @@ from typing import NamedTuple
 from weibo_weak.readers.batches import Rejected
 from weibo_weak.readers.crawlers import Crawler, likely_crawler
 from weibo_weak.readers.fields import NoMessages
-from weibo_weak.readers.rows import read_batches
+from weibo_weak.readers.walk import read_batches
 from weibo_weak.recipe import IngestSettings
 
 

@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
-from weibo_weak.readers.discovery import is_litter
+from weibo_weak.readers.discovery import is_hidden_or_system
 
 BLOCK = 8 << 20
 HEAD = 256 << 10
@@ -33,8 +33,8 @@ _DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma
 
 
 @dataclass(frozen=True)
-class Source:
-    """One stream of bytes. `size` is what it takes on disk; a zip member has no `path`."""
+class InputFile:
+    """A file or a zip member. `size` is what it takes on disk; a zip member has no `path`."""
 
     name: str
     size: int
@@ -53,7 +53,7 @@ class Source:
         """The first bytes, by which the format is told."""
         head = next(self.chunks(size=HEAD), b"")
         if self.compression and len(head) == HEAD and len(zlib.compress(head, 1)) < HEAD // 50:
-            # So repetitive a file may pass the limit, and unpacking is far quicker than parsing.
+            # Such a repetitive file may be past the limit: find out now, before any parsing.
             deque(self.chunks(), maxlen=0)
         return head
 
@@ -101,10 +101,10 @@ class Source:
             yield path
 
 
-def sources_in(path: Path, name: str) -> Iterator[Source]:
+def input_files(path: Path, name: str) -> Iterator[InputFile]:
     """The file itself, or the members of a zip by name. Read each before asking for the next."""
     with _reading(name):
-        whole = Source(name, path.stat().st_size, lambda: path.open("rb"), path)
+        whole = InputFile(name, path.stat().st_size, lambda: path.open("rb"), path)
     if whole.compression or not whole.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         yield whole
         return
@@ -115,9 +115,11 @@ def sources_in(path: Path, name: str) -> Iterator[Source]:
         members = sorted(archive.infolist(), key=lambda member: member.filename)
         check_expansion(name, whole.size, sum(member.file_size for member in members))
         for member in members:
-            if not member.is_dir() and not any(map(is_litter, PurePath(member.filename).parts)):
+            if not member.is_dir() and not any(
+                map(is_hidden_or_system, PurePath(member.filename).parts)
+            ):
                 opener = partial(archive.open, member)
-                yield Source(f"{name}/{member.filename}", member.compress_size, opener)
+                yield InputFile(f"{name}/{member.filename}", member.compress_size, opener)
 
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:

@@ -9,17 +9,18 @@ from pathlib import Path
 import msgspec
 
 from weibo_weak.errors import InputError
-from weibo_weak.readers.batches import Rejected, check_readable, remark_notes
+from weibo_weak.readers.batches import Rejected
 from weibo_weak.readers.discovery import File, Found, discover
 from weibo_weak.readers.fields import missing_column
-from weibo_weak.recipe import IngestSettings, PathLike, RecipeLike, load_recipe
+from weibo_weak.readers.walk import BY_NAME, Tally, first_few, skip_reasons, tally_notes
+from weibo_weak.recipe import IngestSettings, PathLike, RecipeLike, as_paths, load_recipe
 from weibo_weak.stages.ingest_task import (
-    BY_NAME,
     COLUMNS,
     REJECTED,
     UNREAD_DATES,
     Report,
-    read_files,
+    Seen,
+    write_messages,
 )
 from weibo_weak.store.manifest import Manifest, digest, file_stamp
 from weibo_weak.store.runtime import Runtime
@@ -27,11 +28,10 @@ from weibo_weak.store.tasks import Receipt, Task
 from weibo_weak.store.workspace import Workspace, total_counts
 
 SPAN_BYTES = 48 << 20
-# Files below this size share tasks, but only in a folder that has a crowd of them.
+# Files below this size share tasks, but only in a folder that has many of them.
 _TINY_BYTES = 256 << 10
-_CROWD = 100
+_MANY_FILES = 100
 _GROUP_FILES = 256
-_MOST_NOTES = 10
 
 
 def ingest(
@@ -51,9 +51,9 @@ def ingest(
     settings = msgspec.structs.replace(settings, label_column=None, positive=None, keep=keep)
     if taken := sorted(set(settings.keep) & set(COLUMNS)):
         raise InputError(f"--keep {taken[0]}: messages have a column of that name. Leave it out.")
-    found = discover(paths)
+    given = as_paths(paths)
+    found = discover(given)
     if not found.files:
-        given = [paths] if isinstance(paths, str | Path) else paths
         raise InputError(f"No data files in {', '.join(map(str, given))}. Name the dump's files.")
     stamps = {file.name: _stamp(file.path) for file in found.files}
 
@@ -80,13 +80,13 @@ def _plan(
         spans = list(pairwise([*starts, size])) if len(starts) > 1 else [None]
         for span in spans:
             identity = [[(f.name, f.is_named, stamps[f.name]) for f in group], span, settings]
-            yield Task(read_files, (group, span, settings, read_ahead), identity)
+            yield Task(write_messages, (group, span, settings, read_ahead), identity)
 
 
 def _groups(files: Sequence[File]) -> Iterator[tuple[list[File], int]]:
     """Runs of files that share a task, each with the size of its last file.
 
-    Names decide where a run ends, so a new file changes only the run that it falls in.
+    A hash of the name decides where a run ends, so a new file changes only its own run.
     """
     sizes = [file.path.stat().st_size for file in files]
     tiny = Counter(
@@ -94,7 +94,7 @@ def _groups(files: Sequence[File]) -> Iterator[tuple[list[File], int]]:
     )
     group: list[File] = []
     for file, size in zip(files, sizes, strict=True):
-        is_shared = size < _TINY_BYTES and tiny[file.path.parent] > _CROWD
+        is_shared = size < _TINY_BYTES and tiny[file.path.parent] > _MANY_FILES
         if group and not is_shared:
             yield group, 0
             group = []
@@ -109,32 +109,26 @@ def _groups(files: Sequence[File]) -> Iterator[tuple[list[File], int]]:
 def _finish(
     workspace: Workspace, receipts: Sequence[Receipt], found: Found, settings: IngestSettings
 ) -> Manifest:
-    reports: dict[str, Report] = {}
-    rejected = workspace.work / REJECTED
+    tallies = {name: Tally(skipped=BY_NAME) for name in found.skipped}
+    seen, rejected = Seen(), workspace.work / REJECTED
     with rejected.open("w", encoding="utf-8", newline="\n") as out:
         for receipt in receipts:
             for row in _rejected_rows(receipt):
                 # A task counts lines from the start of its own span.
-                before = reports[row.source].lines if row.source in reports else 0
+                before = tallies[row.source].lines if row.source in tallies else 0
                 placed = row._replace(number=row.number + before)
                 out.write(json.dumps(placed.to_json(), ensure_ascii=False) + "\n")
-            for name, report in msgspec.convert(receipt.data, dict[str, Report]).items():
-                reports[name] = reports[name].plus(report) if name in reports else report
+            report = msgspec.convert(receipt.data, Report)
+            seen.add(report.seen)
+            for name, tally in report.tallies.items():
+                tallies.setdefault(name, Tally()).add(tally)
     dropped: Counter[str] = Counter()
-    for name, report in reports.items():
-        check_readable(name, report.rows, Counter(report.rejected))
-        dropped.update(report.rejected)
-    skipped = {name: report.skipped for name, report in reports.items() if report.skipped}
-    _check_found(reports, list(skipped.values()), settings)
-    unread_dates = total_counts(receipts)[UNREAD_DATES]
-    remarks = [
-        note for name, r in reports.items() for note in remark_notes(name, Counter(r.remarks))
-    ]
-    notes = _few([f"Skipped {reason}" for reason in skipped.values() if reason != BY_NAME])
-    by_name = [*found.skipped, *(name for name in skipped if skipped[name] == BY_NAME)]
-    if by_name:
-        notes.append(f"Skipped, as not data by their names: {', '.join(_few(by_name))}.")
-    notes += _few(remarks)
+    for name, tally in tallies.items():
+        tally.check_readable(name)
+        dropped.update(tally.rejected)
+    _check_found(tallies, seen, settings)
+    skipped = {name: tally.skipped for name, tally in tallies.items() if tally.skipped}
+    notes, unread_dates = tally_notes(tallies), total_counts(receipts)[UNREAD_DATES]
     if unread_dates:
         notes.append(
             f"Dates left null, because they lack a year, are relative, or leave the order of day "
@@ -148,9 +142,9 @@ def _finish(
         dropped=dropped,
         notes=notes,
         details={
-            "files": len(reports) - len(skipped),
-            "skipped": {**dict.fromkeys(found.skipped, BY_NAME), **skipped},
-            "emoticon_hints": sorted({report.hint for report in reports.values() if report.hint}),
+            "files": len(tallies) - len(skipped),
+            "skipped": skipped,
+            "emoticon_hints": sorted(seen.hints),
         },
     )
 
@@ -162,21 +156,16 @@ def _rejected_rows(receipt: Receipt) -> Iterator[Rejected]:
                 yield from (msgspec.json.decode(line, type=Rejected) for line in lines)
 
 
-def _check_found(reports: dict[str, Report], reasons: list[str], settings: IngestSettings) -> None:
+def _check_found(tallies: dict[str, Tally], seen: Seen, settings: IngestSettings) -> None:
     """Refuse a dump without messages, and a column that the user named and no file has."""
-    if not any(report.rows for report in reports.values()):
-        named = [reason for reason in reasons if reason != BY_NAME]
-        raise InputError("\n".join(_few(named)) or f"{', '.join(_few(list(reports)))}: no rows.")
-    name, first = next((name, report) for name, report in reports.items() if report.rows)
-    if settings.id_column and not any(report.has_id for report in reports.values()):
-        raise InputError(missing_column(name, "id", first.columns, settings.id_column))
+    name = seen.first_file
+    if not name:
+        reasons = "\n".join(first_few(skip_reasons(tallies)))
+        raise InputError(reasons or f"{', '.join(first_few(list(tallies)))}: no rows.")
+    if settings.id_column and "id" not in seen.roles:
+        raise InputError(missing_column(name, "id", seen.columns, settings.id_column))
     for column in settings.keep:
-        if not any(column in report.kept for report in reports.values()):
+        if column not in seen.kept:
             raise InputError(
-                f"--keep {column}: no file has that column. {name} has {', '.join(first.columns)}."
+                f"--keep {column}: no file has that column. {name} has {', '.join(seen.columns)}."
             )
-
-
-def _few(sentences: list[str]) -> list[str]:
-    more = len(sentences) - _MOST_NOTES
-    return [*sentences[:_MOST_NOTES], f"and {more:,} more"] if more > 0 else sentences

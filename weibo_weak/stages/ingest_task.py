@@ -1,23 +1,23 @@
 """One task of ingest: some small files, one file, or a span of a large one, into parts."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import IO, Self
+from typing import Self, TypeVar
 
 import msgspec
 import polars as pl
 import pyarrow as pa
 
-from weibo_weak.readers.batches import Batch, check_readable
+from weibo_weak.readers.batches import RowBatch
+from weibo_weak.readers.cells import column_text
 from weibo_weak.readers.crawlers import likely_crawler
 from weibo_weak.readers.dates import parse_dates
-from weibo_weak.readers.discovery import File, is_not_data, printable
-from weibo_weak.readers.fields import ROLES, NoMessages
-from weibo_weak.readers.formats import open_reader
-from weibo_weak.readers.parquet import column_text
-from weibo_weak.readers.sources import BLOCK, Source, Span, sources_in
+from weibo_weak.readers.discovery import File, printable
+from weibo_weak.readers.fields import ROLES
+from weibo_weak.readers.sources import BLOCK, Span
+from weibo_weak.readers.walk import Tally, Walk
 from weibo_weak.recipe import IngestSettings
 from weibo_weak.store.parts import write_part
 from weibo_weak.store.tasks import Outcome
@@ -27,89 +27,79 @@ from weibo_weak.text.markup import clean
 COLUMNS = ("id", "text", "quoted", "created_at", "file", "stars")
 REJECTED = "rejected.jsonl"
 UNREAD_DATES = "unread dates"
-BY_NAME = "not data, by its name"
 PART_ROWS = 250_000
 PART_BYTES = 40 << 20
-# So many damaged rows are enough to judge a file without reading on.
-_HOPELESS = 100_000
+_Item = TypeVar("_Item")
 
 
-class Report(msgspec.Struct, omit_defaults=True):
-    """What became of one source, or of a span of it."""
+class Seen(msgspec.Struct, omit_defaults=True):
+    """What the files had, for the checks and details that concern the whole dump.
 
-    rows: int = 0
-    lines: int = 0
-    rejected: dict[str, int] = {}
-    remarks: dict[str, int] = {}
-    skipped: str = ""
-    hint: str = ""
+    Attributes:
+        first_file: The first file that has rows, to name in an error.
+        columns: Its first columns.
+        roles: The roles that some row has a value for.
+        kept: The columns of `--keep` that some file has.
+        hints: Sentences about crawlers that lose emoticons.
+    """
+
+    first_file: str = ""
     columns: list[str] = []
-    kept: list[str] = []
-    has_id: bool = False
+    roles: set[str] = set()
+    kept: set[str] = set()
+    hints: set[str] = set()
 
     @classmethod
-    def of(cls, batch: Batch, keep: Sequence[str]) -> Self:
-        """The report on a single batch."""
+    def of(cls, name: str, batch: RowBatch, keep: Sequence[str]) -> Self:
+        """What one batch of the file `name` has."""
         columns, crawler = batch.fields.columns, likely_crawler(batch.fields.columns)
         return cls(
-            rows=batch.rows.height,
-            lines=batch.lines,
-            rejected=Counter(row.reason for row in batch.rejected),
-            remarks=batch.remarks,
-            hint=crawler.hint if crawler else "",
-            columns=[printable(name) for name in columns[:40]],
-            kept=[n for at, n in enumerate(keep) if n in columns or batch.rows[str(at)].count()],
-            has_id=batch.rows["id"].count() > 0,
+            first_file=name if batch.rows.height else "",
+            columns=[printable(column) for column in columns[:40]],
+            roles={role for role in ROLES if batch.rows[role].count()},
+            kept={n for at, n in enumerate(keep) if n in columns or batch.rows[str(at)].count()},
+            hints={crawler.hint} if crawler else set(),
         )
 
-    def plus(self, later: "Report") -> "Report":
-        """The report on this stretch of a source and the next."""
-        return Report(
-            rows=self.rows + later.rows,
-            lines=self.lines + later.lines,
-            rejected=Counter(self.rejected) + Counter(later.rejected),
-            remarks=Counter(self.remarks) + Counter(later.remarks),
-            skipped=self.skipped or later.skipped,
-            hint=self.hint or later.hint,
-            columns=self.columns or later.columns,
-            kept=sorted({*self.kept, *later.kept}),
-            has_id=self.has_id or later.has_id,
-        )
+    def add(self, later: "Seen") -> None:
+        """Take in what later rows had."""
+        if not self.first_file:
+            self.first_file, self.columns = later.first_file, later.columns
+        self.roles |= later.roles
+        self.kept |= later.kept
+        self.hints |= later.hints
 
 
-def read_files(
+class Report(msgspec.Struct):
+    """What a task tells the stage, beside its parts."""
+
+    tallies: dict[str, Tally]
+    seen: Seen
+
+
+def write_messages(
     folder: Path,
     files: Sequence[File],
     span: Span | None,
     settings: IngestSettings,
     read_ahead: bool,
 ) -> Outcome:
-    """Write the messages of `files`. A file that cannot be split is all read by its first span."""
-    parts = _Parts(folder, settings.keep)
-    reports: dict[str, Report] = {}
+    """Write the messages of `files`, or of a span of one file, into `folder`."""
+    parts, walk, seen = _PartWriter(folder, settings.keep), Walk(files, settings, span), Seen()
+    batches = walk.batches(settings.keep)
+    if read_ahead and files[0].path.stat().st_size > BLOCK:
+        batches = _read_ahead(batches)
     with (folder / REJECTED).open("wb") as rejected:
-        for file in files:
-            for source in sources_in(file.path, file.name):
-                if source.path is None and span and span[0]:
-                    break
-                batches = _batches(source, span, settings, file.is_named, read_ahead)
-                reports[source.name] = _drain(batches, source, span, parts, rejected)
+        for reader, batch in batches:
+            parts.add(batch.rows, reader.source.name)
+            rejected.writelines(msgspec.json.encode(row) + b"\n" for row in batch.rejected)
+            seen.add(Seen.of(reader.source.name, batch, settings.keep))
     parts.close()
-    return Outcome({**parts.written, REJECTED: 0}, {UNREAD_DATES: parts.unread_dates}, reports)
+    counts = {UNREAD_DATES: parts.unread_dates}
+    return Outcome({**parts.written, REJECTED: 0}, counts, Report(walk.tallies, seen))
 
 
-def _batches(
-    source: Source, span: Span | None, settings: IngestSettings, is_named: bool, read_ahead: bool
-) -> Iterator[Batch]:
-    if source.path is None and is_not_data(source.name):
-        raise NoMessages(BY_NAME)
-    reader = open_reader(source, settings, is_named and source.path is not None)
-    if reader.is_splittable or span is None or span[0] == 0:
-        batches = reader.batches(settings.keep, span if reader.is_splittable else None)
-        yield from _ahead(batches) if read_ahead and source.size > BLOCK else batches
-
-
-def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+def _read_ahead(batches: Iterator[_Item]) -> Iterator[_Item]:
     """Unpack and parse on another thread, while this one cleans and writes."""
     with ThreadPoolExecutor(1) as executor:
         coming = deque(executor.submit(next, batches, None) for _ in range(2))
@@ -118,23 +108,7 @@ def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
             yield batch
 
 
-def _drain(
-    batches: Iterator[Batch], source: Source, span: Span | None, parts: "_Parts", out: IO[bytes]
-) -> Report:
-    report = Report()
-    try:
-        for batch in batches:
-            parts.add(batch.rows, source.name)
-            out.writelines(msgspec.json.encode(row) + b"\n" for row in batch.rejected)
-            report = report.plus(Report.of(batch, parts.keep))
-            if sum(report.rejected.values()) > _HOPELESS and not (span and span[0]):
-                check_readable(source.name, report.rows, Counter(report.rejected))
-    except NoMessages as error:
-        report.skipped = printable(str(error))
-    return report
-
-
-class _Parts:
+class _PartWriter:
     """Cleans rows a few megabytes at a time, whichever files they are from, and writes parts."""
 
     def __init__(self, folder: Path, keep: Sequence[str]) -> None:

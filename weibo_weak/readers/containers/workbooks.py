@@ -13,9 +13,15 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import REPEATED_HEADER
+from weibo_weak.readers.cells import as_text
+from weibo_weak.readers.containers.headers import (
+    ABOVE_HEADER,
+    HEADER_ROWS,
+    find_header,
+    repeats_header,
+)
+from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.fields import NoMessages, no_text
-from weibo_weak.readers.headers import ABOVE_HEADER, HEADER_ROWS, find_header, repeats_header
-from weibo_weak.readers.records import Item, Record, RecordReader, as_text
 from weibo_weak.readers.sources import Span, check_expansion, is_workbook
 
 

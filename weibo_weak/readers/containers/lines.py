@@ -7,11 +7,11 @@ from statistics import mode
 import polars as pl
 
 from weibo_weak.readers import limits
-from weibo_weak.readers.batches import INVALID_BYTES, RAGGED, TOO_LONG, Batch, Reader, Schema
+from weibo_weak.readers.batches import INVALID_BYTES, RAGGED, TOO_LONG, Reader, RowBatch
+from weibo_weak.readers.cells import Schema, column_text
 from weibo_weak.readers.decoding import BOM, TextFile
 from weibo_weak.readers.fields import choose_fields
 from weibo_weak.readers.labels import KNOWN_LABELS
-from weibo_weak.readers.parquet import column_text
 from weibo_weak.readers.sources import Span
 from weibo_weak.recipe import IngestSettings
 
@@ -79,14 +79,14 @@ class Lines(Reader):
     def schema(self) -> Schema:
         return dict.fromkeys(self.fields.columns, pl.String())
 
-    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[Batch]:
+    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
         before = 0
         for block in self.file.blocks(span and self.file.whole_lines(span)):
             batch = self._read(block.removesuffix(b"\n"), before, wanted)
             before += batch.lines
             yield batch
 
-    def _read(self, block: bytes, before: int, wanted: Sequence[str]) -> Batch:
+    def _read(self, block: bytes, before: int, wanted: Sequence[str]) -> RowBatch:
         raw = pl.Series("text", block.split(b"\n"), pl.Binary)
         lines = column_text(raw).str.strip_chars_start(BOM).str.strip_chars_end("\r")
         if self.layout:
@@ -101,7 +101,7 @@ class Lines(Reader):
         if self.source.suffix in (".csv", ".tsv"):
             inner = texts.str.extract(f"^{_QUOTED.pattern}$").str.replace_all('""', '"')
             table = table.with_columns(inner.fill_null(texts))
-        batch = Batch.of(table.filter(is_row & ~is_bad), self.fields, wanted)
+        batch = RowBatch.of(table.filter(is_row & ~is_bad), self.fields, wanted)
         batch.lines = len(raw)
         for at in is_bad.arg_true():
             reason = INVALID_BYTES if lines[at] is None else TOO_LONG if texts[at] else RAGGED

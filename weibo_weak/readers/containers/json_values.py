@@ -7,8 +7,8 @@ from typing import Any
 
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import NO_TEXT, TOO_DEEP, Reader
-from weibo_weak.readers.fields import NESTED_OTHERS, choose_fields
-from weibo_weak.readers.records import Item, Record
+from weibo_weak.readers.containers.records import Item, Record
+from weibo_weak.readers.fields import NOT_MESSAGE_KEYS, choose_fields
 from weibo_weak.recipe import IngestSettings
 
 # Unlike the fast readers, this one takes lone surrogates, raw control characters and NaN.
@@ -63,7 +63,7 @@ def messages_in(
     inner = _table_rows(value, text, settings) or [
         post
         for key, member in value.items()
-        if isinstance(member, dict | list) and key not in NESTED_OTHERS
+        if isinstance(member, dict | list) and key not in NOT_MESSAGE_KEYS
         for post in messages_in(member, settings, False, depth + 1)
     ]
     yield from inner or ([value] if has_text and (is_row or settings.text_column) else [])

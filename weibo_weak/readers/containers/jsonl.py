@@ -11,24 +11,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from weibo_weak.readers import limits
-from weibo_weak.readers.batches import (
-    DAMAGED_JSON,
-    INVALID_BYTES,
-    TOO_DEEP,
-    Batch,
-    Rejected,
-    Schema,
-)
+from weibo_weak.readers.batches import DAMAGED_JSON, INVALID_BYTES, TOO_DEEP, Rejected, RowBatch
+from weibo_weak.readers.cells import Schema, column_text, widen
+from weibo_weak.readers.containers.json_values import DECODER, items_in, next_value
+from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import TextFile
 from weibo_weak.readers.fields import choose_fields, no_text
-from weibo_weak.readers.json_values import DECODER, items_in, next_value
-from weibo_weak.readers.parquet import column_text
-from weibo_weak.readers.records import Item, Record, RecordReader, widen
 from weibo_weak.readers.sources import Span
 from weibo_weak.recipe import IngestSettings
 
 _PIECE = 64 << 10
-# Below this size the tolerant pass is quicker than a call to Polars.
+# Below this size, reading line by line is quicker than a call to Polars.
 _TINY = 8 << 10
 
 
@@ -59,26 +52,26 @@ class JsonLines(RecordReader):
         # Later lines may have fields that the first ones lack.
         keys |= dict.fromkeys(["id", "created_at", "label", "stars", "longTextContent"])
         keys |= dict.fromkeys(filter(None, [settings.id_column, settings.label_column]))
-        self._sought = choose_fields(tuple(keys), settings)
+        self._expected = choose_fields(tuple(keys), settings)
 
     def records(self, span: Span | None = None) -> Iterator[Item]:
         for block, before, _ in self._blocks(span):
             yield from self._parse(block, before)
 
-    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[Batch]:
+    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
         has_paths = any("." in name and name not in self.fields.columns for name in wanted)
         is_flat = self.fields.text is not None and not has_paths and not self._is_tiny
-        schema: Schema = dict.fromkeys([*self._sought.used, *wanted], pl.String())
+        schema: Schema = dict.fromkeys([*self._expected.used, *wanted], pl.String())
         was_clean = True
         for block, before, lines in self._blocks(span):
             runs, was_clean = (
                 _runs(block, schema, was_clean) if is_flat else ([(block, None)], True)
             )
-            batches: list[Batch] = []
+            batches: list[RowBatch] = []
             for run, table in runs:
                 batches += self._checked(run, table, before, wanted)
                 before += 0 if len(runs) == 1 else run.count(b"\n")
-            batch = Batch.join(batches)
+            batch = RowBatch.join(batches)
             batch.lines = lines
             yield batch
 
@@ -120,17 +113,17 @@ class JsonLines(RecordReader):
 
     def _checked(
         self, run: bytes, table: pl.DataFrame | None, before: int, wanted: Sequence[str]
-    ) -> Iterator[Batch]:
+    ) -> Iterator[RowBatch]:
         """What Polars made of a run of lines, with the rows that it misreads read again."""
         misread = (
             []
             if table is None
-            else _misread(table, self._sought.roles["text"], self.fields.text or "", wanted)
+            else _misread_rows(table, self._expected.roles["text"], self.fields.text or "", wanted)
         )
         if table is None or len(misread) > table.height // 100:
             yield from self.gather(self._parse(run, before), wanted)
             return
-        rows, done = Batch.of(table, self._sought, wanted).rows, 0
+        rows, done = RowBatch.of(table, self._expected, wanted).rows, 0
         if misread:
             bounds = _line_bounds(run)
             filled: Sequence[int] = range(len(bounds) - 1)
@@ -138,12 +131,12 @@ class JsonLines(RecordReader):
                 filled = [at for at, line in enumerate(run.split(b"\n")) if line.strip()]
             for row in misread:
                 at = filled[row]
-                yield Batch(rows[done:row], self.fields)
+                yield RowBatch(rows[done:row], self.fields)
                 yield from self.gather(
                     self._parse(run[bounds[at] : bounds[at + 1]], before + at), wanted
                 )
                 done = row + 1
-        yield Batch(rows[done:], self.fields)
+        yield RowBatch(rows[done:], self.fields)
 
     def _parse(self, block: bytes, before: int) -> Iterator[Item]:
         # Not splitlines, which would also break at a raw U+2028 inside a text.
@@ -177,7 +170,7 @@ def _runs(
 
     if try_whole and (table := read(block)) is not None:
         return [(block, table)], True
-    emptied = _empty_the_damaged(block)
+    emptied = _blank_damaged_lines(block)
     if (table := read(emptied)) is not None:
         return [(block, table)], emptied is block
     runs = []
@@ -194,7 +187,7 @@ def _line_bounds(block: bytes) -> NDArray[np.int64]:
     return np.concatenate([[0], breaks + 1, [len(block)]])
 
 
-def _empty_the_damaged(block: bytes) -> bytes:
+def _blank_damaged_lines(block: bytes) -> bytes:
     """The block with `{}` for each line that is cut short or is not UTF-8, to be read again."""
     data, bounds = np.frombuffer(block, np.uint8), _line_bounds(block)
     ends = bounds[1:] - 1
@@ -212,12 +205,12 @@ def _empty_the_damaged(block: bytes) -> bytes:
     return b"".join([*pieces, block[done:]]) if pieces else block
 
 
-def _misread(
-    table: pl.DataFrame, worded: Sequence[str], text: str, wanted: Sequence[str]
+def _misread_rows(
+    table: pl.DataFrame, text_columns: Sequence[str], text: str, wanted: Sequence[str]
 ) -> list[int]:
-    """Polars spells out an object or a list, and turns a lone surrogate into NUL."""
+    """Rows to read again: Polars turns an object or a list into text, a lone surrogate into NUL."""
     texts = table[text]
-    filled = [table[name] for name in {*worded, *wanted} if table[name].count()]
+    filled = [table[name] for name in {*text_columns, *wanted} if table[name].count()]
     doubts = [
         texts.str.len_bytes() > limits.MESSAGE_BYTES,
         *(texts.str.starts_with(opening) for opening in ('{"', '["', "[{")),

@@ -39,10 +39,11 @@ def find_header(rows: Iterable[Sequence[str]], settings: IngestSettings) -> Head
         below = head[number + 1] if number + 1 < len(head) else ()
         fields = choose_fields(column_names(mended_header(row, below)), settings)
         filled = sum(1 for cell in row if cell.strip())
-        # A message may be a word such as 内容, so a late header must stand out from what is above.
+        # A message may be just the word 内容. So a header below the first row must be wider
+        # than the rows above it, have two known names, or follow a single title.
         if fields.text and (filled > widest or len(fields.used) > 1 or titles == filled == 1):
             candidates.append(Header(number, fields, titles))
-            if len(fields.used) > 1:  # No title, so any later header has rows above it.
+            if len(fields.used) > 1:  # Two known names cannot be a title: look no further.
                 break
         widest, titles = max(widest, filled), titles + (filled > 0)
     if (settings.text_column or "").isdigit():

@@ -10,14 +10,14 @@ from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
+from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import BOM, TextFile
-from weibo_weak.readers.fields import NESTED_OTHERS, choose_fields
-from weibo_weak.readers.records import Item, Record, RecordReader
+from weibo_weak.readers.fields import NOT_MESSAGE_KEYS, choose_fields
 from weibo_weak.readers.sources import Span
 from weibo_weak.recipe import IngestSettings
 
 _INLINE = {"a", "b", "br", "em", "i", "img", "span", "strong"}
-# Corpora were written without an XML library, and hold what no XML parser accepts.
+# Many corpora were written without an XML library. These find what a parser would refuse.
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)")
 _NUMBERED = re.compile(r"&#(?:[0-9]{1,7}|x[0-9a-fA-F]{1,6});")
 _CDATA = "<![CDATA["
@@ -39,7 +39,7 @@ class XmlDocuments(RecordReader):
         self.file, self.encoding = file, file.encoding
 
     def records(self, span: Span | None = None) -> Iterator[Item]:
-        target = _Target(self)
+        target = _MessageCollector(self)
         parser = DefusedXMLParser(target=target)
         in_cdata = False
         try:
@@ -90,7 +90,7 @@ class _Element:
     is_leaf: bool = True
 
 
-class _Target:
+class _MessageCollector:
     """The parser's callbacks. Only the open elements are held."""
 
     def __init__(self, reader: XmlDocuments) -> None:
@@ -120,7 +120,7 @@ class _Target:
             self.tags[tag] = None
         if self.open:
             self.open[-1].is_leaf = False
-        is_other = tag in NESTED_OTHERS and len(self.open) > 1
+        is_other = tag in NOT_MESSAGE_KEYS and len(self.open) > 1
         self.open.append(_Element(attributes, is_other or any(e.is_other for e in self.open[-1:])))
 
     def data(self, text: str) -> None:

@@ -1,6 +1,5 @@
-"""The tolerant path: rows that arrive as Python dictionaries."""
+"""The base of the readers that get each row as a Python dictionary: slow, but tolerant."""
 
-import json
 import re
 from abc import abstractmethod
 from collections import Counter
@@ -10,15 +9,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from weibo_weak.readers import limits
-from weibo_weak.readers.batches import (
-    INVALID_BYTES,
-    NO_TEXT,
-    TOO_LONG,
-    Batch,
-    Reader,
-    Rejected,
-    Schema,
-)
+from weibo_weak.readers.batches import INVALID_BYTES, NO_TEXT, TOO_LONG, Reader, Rejected, RowBatch
+from weibo_weak.readers.cells import Schema, as_text, widen
 from weibo_weak.readers.fields import ROLES, Fields, NoMessages, choose_fields, no_text
 from weibo_weak.readers.sources import BLOCK, Span
 
@@ -35,7 +27,7 @@ class Record(NamedTuple):
     unit: str = ""
 
 
-# A string is a remark: see `Batch.remarks`.
+# A string is a remark: see `RowBatch.remarks`.
 Item = Record | Rejected | str
 
 
@@ -46,7 +38,7 @@ class RecordReader(Reader):
     def records(self, span: Span | None = None) -> Iterator[Item]:
         """Every row of the source, read or rejected."""
 
-    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[Batch]:
+    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
         batches = self.gather(self.records(span), wanted)
         first = next(batches)
         if not (first.fields.columns or first.rejected):
@@ -72,18 +64,18 @@ class RecordReader(Reader):
                     widen(schema, {name: kind() for name, kind in zip(*shape, strict=True)})
         return schema
 
-    def gather(self, items: Iterable[Item], wanted: Sequence[str]) -> Iterator[Batch]:
+    def gather(self, items: Iterable[Item], wanted: Sequence[str]) -> Iterator[RowBatch]:
         """`items` as one batch or more."""
-        pile = _Pile(self, wanted)
+        builder = _BatchBuilder(self, wanted)
         for item in items:
-            pile.add(item)
-            if pile.size > BLOCK or len(pile.rows) + len(pile.rejected) >= _BATCH_ROWS:
-                yield pile.batch()
-                pile = _Pile(self, wanted, pile.fields)
-        yield pile.batch()
+            builder.add(item)
+            if builder.size > BLOCK or len(builder.rows) + len(builder.rejected) >= _BATCH_ROWS:
+                yield builder.batch()
+                builder = _BatchBuilder(self, wanted, builder.fields)
+        yield builder.batch()
 
 
-class _Pile:
+class _BatchBuilder:
     def __init__(self, reader: Reader, wanted: Sequence[str], fields: Fields | None = None) -> None:
         self.reader, self.wanted = reader, wanted
         self.fields = fields or choose_fields((), reader.settings)
@@ -125,35 +117,11 @@ class _Pile:
         self.size += 2 * len(content)
         return None
 
-    def batch(self) -> Batch:
+    def batch(self) -> RowBatch:
         names = [*ROLES, *map(str, range(len(self.wanted)))]
         columns = zip(*self.rows, strict=True) if self.rows else [()] * len(names)
         series = [pl.Series(*pair, dtype=pl.String) for pair in zip(names, columns, strict=True)]
-        return Batch(pl.DataFrame(series), self.fields, self.rejected, self.remarks)
-
-
-def as_text(value: Any) -> str | None:
-    """A cell as text: whole numbers without a point, lists and objects as JSON."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, float):
-        return None if value != value else str(int(value) if value.is_integer() else value)
-    if isinstance(value, bytes):
-        return value.decode(errors="surrogateescape")
-    if isinstance(value, bool | dict | list):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return str(value)
-
-
-def widen(schema: Schema, more: Schema) -> None:
-    """Change `schema` so that it also fits columns of the types in `more`."""
-    for name, kind in more.items():
-        known = schema.get(name, pl.Null())
-        if known == pl.Null or kind in (known, pl.Null):
-            schema[name] = kind if known == pl.Null else known
-        else:
-            are_numbers = known.is_numeric() and kind.is_numeric()
-            schema[name] = pl.Float64() if are_numbers else pl.String()
+        return RowBatch(pl.DataFrame(series), self.fields, self.rejected, self.remarks)
 
 
 def _type_of(value: Any) -> type[pl.DataType]:

@@ -1,7 +1,7 @@
 """JSON documents of any size: arrays, pages, or several of them one after another.
 
 Python's decoder reads each value that fits in a window. A container that is larger, or damaged,
-is entered instead, so that memory is bounded and one bad element costs only itself.
+is read element by element, so that memory is bounded and one bad element costs only itself.
 """
 
 import codecs
@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import DAMAGED_JSON
+from weibo_weak.readers.containers.json_values import DECODER, items_in, messages_in, next_value
+from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import TextFile
-from weibo_weak.readers.fields import NESTED_OTHERS
-from weibo_weak.readers.json_values import DECODER, items_in, messages_in, next_value
-from weibo_weak.readers.records import Item, Record, RecordReader
+from weibo_weak.readers.fields import NOT_MESSAGE_KEYS
 from weibo_weak.readers.sources import Span
 from weibo_weak.recipe import IngestSettings
 
@@ -36,12 +36,11 @@ class JsonDocuments(RecordReader):
         self.file, self.encoding = file, file.encoding
 
     def records(self, span: Span | None = None) -> Iterator[Item]:
-        walk = _Walk(self)
-        for number, item in enumerate(walk.elements("", 0), 1):
+        for number, item in enumerate(_Scanner(self).elements("", 0), 1):
             yield item if isinstance(item, str) else item._replace(number=number)
 
 
-class _Walk:
+class _Scanner:
     def __init__(self, reader: JsonDocuments) -> None:
         self.reader = reader
         self.chunks = codecs.iterdecode(reader.file.chunks(), "utf-8", "surrogateescape")
@@ -87,18 +86,18 @@ class _Walk:
         except RecursionError:
             raise self.too_deep() from None
         except ValueError as error:
-            value, is_large = _UNREAD, self.has_more and _ran_out(error, len(self.text))
+            value, is_large = _UNREAD, self.has_more and _is_cut_by_window(error, len(self.text))
         if value is _UNREAD:
             if first == "[" or (first == "{" and (is_large or not is_element)):
                 self.at += 1
                 for item in self.elements("]" if first == "[" else "}", depth + 1):
-                    if key not in NESTED_OTHERS or not isinstance(item, Record):
+                    if key not in NOT_MESSAGE_KEYS or not isinstance(item, Record):
                         yield item
             else:
                 yield self.damaged(self.next_sibling())
         elif key is None:
             yield from items_in(value, 0, self.reader)
-        elif key not in NESTED_OTHERS:
+        elif key not in NOT_MESSAGE_KEYS:
             try:
                 posts = list(messages_in(value, self.reader.settings, False, depth))
             except RecursionError:
@@ -132,7 +131,7 @@ class _Walk:
         )
 
 
-def _ran_out(error: ValueError, length: int) -> bool:
+def _is_cut_by_window(error: ValueError, length: int) -> bool:
     """Whether decoding failed only because the window ended."""
     return isinstance(error, json.JSONDecodeError) and (
         error.pos > length - 16 or error.msg.startswith("Unterminated")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from weibo_weak.errors import InputError
+from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.fields import choose_fields, no_text
-from weibo_weak.readers.records import Item, Record, RecordReader
 from weibo_weak.readers.sources import Span
 
 

@@ -1,6 +1,6 @@
 """Where the rows of a CSV block end, and which of them a CSV library may be trusted with.
 
-Libraries let one unclosed quote swallow the rows after it. Here it ends with its own line.
+In a library, an unclosed quote takes in all the rows after it. Here it costs only its own line.
 """
 
 from typing import NamedTuple
@@ -93,10 +93,10 @@ def _scan_line(data: Bytes, start: int, delimiter: int) -> tuple[int, int, int]:
 
 
 @inline
-def _swallows_a_row(data: Bytes, start: int, delimiter: int, width: int) -> bool:
+def _joins_two_rows(data: Bytes, start: int, delimiter: int, width: int) -> bool:
     """Whether the first two lines of a well-formed row each look like a whole row.
 
-    Messages hold commas but hardly tabs, so between commas a row must also open with an id.
+    Messages often hold commas and seldom tabs, so with commas each line must also start with an id.
     """
     end, cells, digits = _scan_line(data, start, delimiter)
     _, next_cells, next_digits = _scan_line(data, end, delimiter)
@@ -137,7 +137,7 @@ def _frame(
         if kind == _UNFINISHED and not is_last:
             break
         is_misquoted = kind in (_UNFINISHED, MISQUOTED)
-        if is_misquoted or (feeds > 1 and _swallows_a_row(data, start, delimiter, width)):
+        if is_misquoted or (feeds > 1 and _joins_two_rows(data, start, delimiter, width)):
             end, count, _ = _scan_line(data, start, delimiter)
             kind, feeds = MISQUOTED, 1
         elif end - start > limit or _is_odd(data, start, end, delimiter, header):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import RAGGED
+from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import TextFile
-from weibo_weak.readers.records import Item, Record, RecordReader
 from weibo_weak.readers.sources import Span
 from weibo_weak.recipe import IngestSettings
 

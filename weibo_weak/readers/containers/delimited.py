@@ -18,21 +18,21 @@ from weibo_weak.readers.batches import (
     REPEATED_HEADER,
     TOO_LONG,
     UNCLOSED_QUOTE,
-    Batch,
     Reader,
     Rejected,
-    Schema,
+    RowBatch,
 )
-from weibo_weak.readers.crawlers import likely_crawler
-from weibo_weak.readers.decoding import BOM, TextFile
-from weibo_weak.readers.framing import MISQUOTED, ODD, REGULAR, Frames, frame
-from weibo_weak.readers.headers import (
+from weibo_weak.readers.cells import Schema
+from weibo_weak.readers.containers.framing import MISQUOTED, ODD, REGULAR, Frames, frame
+from weibo_weak.readers.containers.headers import (
     ABOVE_HEADER,
     HEADER_ROWS,
     Header,
     find_header,
     repeats_header,
 )
+from weibo_weak.readers.crawlers import likely_crawler
+from weibo_weak.readers.decoding import BOM, TextFile
 from weibo_weak.readers.sources import Span
 from weibo_weak.recipe import IngestSettings
 
@@ -83,12 +83,12 @@ class Delimited(Reader):
         self._text_at = self.fields.columns.index(self.fields.text)
         self._opening = self.fields.columns[0].encode() if dialect.lines else b""
         crawler = likely_crawler(self.fields.columns)
-        self._is_ragged = crawler is not None and crawler.is_ragged
+        self._is_ragged = crawler is not None and crawler.writes_ragged_rows
 
     def schema(self) -> Schema:
         return dict.fromkeys(self.fields.columns, pl.String())
 
-    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[Batch]:
+    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
         is_first = span is None or span[0] == 0
         blocks = self.file.blocks(span and (self._row_start(span[0]), self._row_start(span[1])))
         rest, before = b"", 0
@@ -112,7 +112,8 @@ class Delimited(Reader):
     def _row_start(self, offset: int) -> int:
         """The start of a row somewhat after `offset`, the same for the spans on both sides.
 
-        A line may start inside a quoted cell, but framing is back in step within a row's length.
+        A line may start inside a quoted cell. No row is longer than `MESSAGE_BYTES`, so the row
+        bounds that are found that much further on are right wherever the search began.
         """
         start = self.file.line_start(offset)
         stop = self.file.line_start(start + 4 * limits.MESSAGE_BYTES)
@@ -121,7 +122,7 @@ class Delimited(Reader):
         bounds = self._frame(b"".join(self.source.chunks((start, stop))), False).bounds
         return start + int(bounds[np.searchsorted(bounds, 2 * limits.MESSAGE_BYTES)])
 
-    def _read(self, block: bytes, frames: Frames, before: int, wanted: Sequence[str]) -> Batch:
+    def _read(self, block: bytes, frames: Frames, before: int, wanted: Sequence[str]) -> RowBatch:
         is_odd = (frames.cells > self.width) | (frames.cells <= self._text_at)
         frames.kinds[is_odd & (frames.kinds == REGULAR)] = ODD
         try:
@@ -130,7 +131,7 @@ class Delimited(Reader):
             frames.kinds[_invalid_rows(block, frames.bounds)] = ODD
             return self._parse(block, frames, before, wanted)
 
-    def _parse(self, block: bytes, frames: Frames, before: int, wanted: Sequence[str]) -> Batch:
+    def _parse(self, block: bytes, frames: Frames, before: int, wanted: Sequence[str]) -> RowBatch:
         """Put the mended form of each odd row in its place, and give the result to Polars."""
         delimiter = self.dialect.delimiter
         pieces: list[bytes | memoryview] = [_row(list(map(str, range(self.width))), delimiter)]
@@ -156,7 +157,9 @@ class Delimited(Reader):
         table.columns = list(chosen.values())
         if self._is_ragged:
             del remarks[_SHORT]
-        return Batch(Batch.of(table, self.fields, wanted).rows, self.fields, rejected, remarks)
+        return RowBatch(
+            RowBatch.of(table, self.fields, wanted).rows, self.fields, rejected, remarks
+        )
 
     def _mend(self, raw: bytes, is_misquoted: bool, remarks: Counter[str]) -> list[str] | str:
         """The cells of an odd row, none if it is blank, or the reason for rejecting it."""

@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
-from weibo_weak.readers.batches import INVALID_BYTES, TOO_LONG, Batch, Reader, Schema
+from weibo_weak.readers.batches import INVALID_BYTES, TOO_LONG, Reader, RowBatch
+from weibo_weak.readers.cells import Schema, column_text
 from weibo_weak.readers.fields import Fields, choose_fields, no_text
-from weibo_weak.readers.records import as_text
-from weibo_weak.readers.sources import BLOCK, Source, Span
+from weibo_weak.readers.sources import BLOCK, InputFile, Span
 from weibo_weak.recipe import IngestSettings
 
 _BATCH_ROWS = 32_768
@@ -24,7 +24,7 @@ class Parquet(Reader):
     format = "Parquet"
     unit = "row"
 
-    def __init__(self, source: Source, settings: IngestSettings) -> None:
+    def __init__(self, source: InputFile, settings: IngestSettings) -> None:
         super().__init__(source, settings)
         self.is_splittable = source.is_plain
 
@@ -32,7 +32,7 @@ class Parquet(Reader):
         with self._open() as (file, _):
             return dict(pl.Schema(file.schema_arrow))
 
-    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[Batch]:
+    def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
         with self._open() as (file, fields):
             names = [name for name in fields.columns if name in {*fields.used, *wanted}]
             before = 0
@@ -50,9 +50,11 @@ class Parquet(Reader):
                     at += piece.num_rows
                 before += group.num_rows
 
-    def _batch(self, table: pl.DataFrame, fields: Fields, wanted: Sequence[str], at: int) -> Batch:
+    def _batch(
+        self, table: pl.DataFrame, fields: Fields, wanted: Sequence[str], at: int
+    ) -> RowBatch:
         roles = pl.DataFrame([_role_text(table[name]) for name in fields.used])
-        batch = Batch.of(roles, fields, wanted)
+        batch = RowBatch.of(roles, fields, wanted)
         batch.rows = batch.rows.with_columns(
             table[name].alias(str(number)) for number, name in enumerate(wanted) if name in table
         )
@@ -81,40 +83,9 @@ class Parquet(Reader):
                 ) from None
 
 
-def column_text(column: pl.Series) -> pl.Series:
-    """A column of any type as the other readers would spell it. Invalid bytes become null."""
-    if column.dtype == pl.Binary:
-        return _binary_text(column)
-    if column.dtype.is_float():
-        whole = column.cast(pl.Int64, strict=False)
-        spelled = column.fill_nan(None).cast(pl.String)
-        return whole.cast(pl.String).zip_with((whole == column).fill_null(False), spelled)
-    if column.dtype.is_nested() or column.dtype == pl.Duration:
-        return pl.Series(column.name, map(as_text, column.to_list()), pl.String)
-    return column.cast(pl.String)
-
-
 def _role_text(column: pl.Series) -> pl.Series:
     if isinstance(column.dtype, pl.Datetime):
         if column.dtype.time_zone:
             column = column.dt.convert_time_zone("Asia/Shanghai").dt.replace_time_zone(None)
         return column.dt.to_string("%F %T")
     return column_text(column)
-
-
-def _binary_text(column: pl.Series) -> pl.Series:
-    """Polars refuses a whole column for one bad value, so close in on those."""
-    if len(column) <= 100:
-        return pl.Series(column.name, map(_decoded, column), pl.String)
-    try:
-        return column.cast(pl.String)
-    except pl.exceptions.PolarsError:
-        size = len(column) // 8
-        return pl.concat(_binary_text(column[at : at + size]) for at in range(0, len(column), size))
-
-
-def _decoded(data: bytes | None) -> str | None:
-    try:
-        return None if data is None else data.decode()
-    except UnicodeDecodeError:
-        return None

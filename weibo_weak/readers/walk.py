@@ -1,0 +1,159 @@
+"""The one walk from files to rows: each file, its zip members, their readers, their batches."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from weibo_weak.errors import InputError
+from weibo_weak.readers.batches import INVALID_BYTES, NOT_DAMAGE, Reader, RowBatch, remark_notes
+from weibo_weak.readers.cells import Schema, widen
+from weibo_weak.readers.discovery import File, discover, is_not_data, printable
+from weibo_weak.readers.fields import NoMessages
+from weibo_weak.readers.formats import open_reader
+from weibo_weak.readers.sources import Span, input_files
+from weibo_weak.recipe import IngestSettings
+
+BY_NAME = "not data, by its name"
+# After so many rejected rows a file is judged at once, without reading on.
+_ENOUGH_TO_JUDGE = 100_000
+_MOST_NOTES = 10
+
+
+class Tally(msgspec.Struct, omit_defaults=True):
+    """What became of one input file: counts of its rows, or the reason why it was `skipped`."""
+
+    rows: int = 0
+    lines: int = 0
+    rejected: dict[str, int] = {}
+    remarks: dict[str, int] = {}
+    skipped: str = ""
+
+    def add(self, later: "Tally") -> None:
+        """Count the next stretch of the same file too."""
+        self.rows += later.rows
+        self.lines += later.lines
+        self.rejected = Counter(self.rejected) + Counter(later.rejected)
+        self.remarks = Counter(self.remarks) + Counter(later.remarks)
+        self.skipped = self.skipped or later.skipped
+
+    def check_readable(self, name: str) -> None:
+        """Refuse a file of which more rows were damaged than read."""
+        damage = Counter({key: n for key, n in self.rejected.items() if key not in NOT_DAMAGE})
+        if damage.total() > self.rows:
+            reason = damage.most_common(1)[0][0]
+            advice = "Give its --encoding" if reason == INVALID_BYTES else "Mend it or leave it out"
+            raise InputError(
+                f"{name} is mostly unreadable: {damage.total():,} of "
+                f"{damage.total() + self.rows:,} rows were rejected, most often for this reason: "
+                f"{reason}. {advice}."
+            )
+
+
+class Walk:
+    """Reads `files` in order, and keeps a tally for each file or zip member, by its name.
+
+    With a `span`, only that part of a file is read, and the caller checks the sum of its tallies.
+    A file that cannot be split is read whole by the span that starts at 0.
+    """
+
+    def __init__(
+        self, files: Sequence[File], settings: IngestSettings, span: Span | None = None
+    ) -> None:
+        self.files, self.settings, self.span = files, settings, span
+        self.tallies: dict[str, Tally] = {}
+        self._is_at_start = span is None or span[0] == 0
+
+    def batches(
+        self, wanted: Sequence[str] = (), keep_blank_rows: bool = False
+    ) -> Iterator[tuple[Reader, RowBatch]]:
+        """Every batch of rows with the `wanted` columns, and the reader that it came from."""
+        for reader in self._readers():
+            reader.keeps_blank_rows = keep_blank_rows
+            name = reader.source.name
+            with self._skipping(name) as tally:
+                for batch in reader.batches(wanted, self.span if reader.is_splittable else None):
+                    rejected = Counter(row.reason for row in batch.rejected)
+                    tally.add(Tally(batch.rows.height, batch.lines, rejected, batch.remarks))
+                    if self._is_at_start and sum(tally.rejected.values()) > _ENOUGH_TO_JUDGE:
+                        tally.check_readable(name)
+                    yield reader, batch
+                if self.span is None:
+                    tally.check_readable(name)
+
+    def schema(self) -> Schema:
+        """The columns of all the files, with types that fit every row."""
+        schema: Schema = {}
+        for reader in self._readers():
+            with self._skipping(reader.source.name):
+                widen(schema, reader.schema())
+        return schema
+
+    def _readers(self) -> Iterator[Reader]:
+        for file in self.files:
+            for source in input_files(file.path, file.name):
+                is_member = source.path is None
+                if is_member and not self._is_at_start:
+                    break
+                with self._skipping(source.name):
+                    if is_member and is_not_data(source.name):
+                        raise NoMessages(BY_NAME)
+                    reader = open_reader(source, self.settings, file.is_named and not is_member)
+                    if reader.is_splittable or self._is_at_start:
+                        yield reader
+
+    @contextmanager
+    def _skipping(self, name: str) -> Iterator[Tally]:
+        """The tally of a file, which records it if the file turns out to hold no messages."""
+        tally = self.tallies.setdefault(name, Tally())
+        try:
+            yield tally
+        except NoMessages as error:
+            tally.skipped = printable(str(error))
+
+
+def walk_of(path: str | Path, settings: IngestSettings) -> Walk:
+    """A walk over one file, folder or glob. A file that the user named is called as they did."""
+    found = discover(path)
+    named = [file._replace(name=str(path)) if file.is_named else file for file in found.files]
+    walk = Walk(named, settings)
+    walk.tallies |= {name: Tally(skipped=BY_NAME) for name in found.skipped}
+    return walk
+
+
+def read_batches(
+    path: str | Path,
+    settings: IngestSettings,
+    notes: list[str],
+    wanted: Sequence[str] = (),
+    keep_blank_rows: bool = False,
+) -> Iterator[tuple[Reader, RowBatch]]:
+    """The batches under `path`, where some file must hold messages. At the end, adds `notes`."""
+    walk = walk_of(path, settings)
+    yield from walk.batches(wanted, keep_blank_rows)
+    if all(tally.skipped for tally in walk.tallies.values()):
+        reasons = skip_reasons(walk.tallies)
+        raise NoMessages(reasons[0] if reasons else f"{path} holds no file of messages.")
+    notes += tally_notes(walk.tallies)
+
+
+def skip_reasons(tallies: Mapping[str, Tally]) -> list[str]:
+    """Why files were skipped for their content. Each reason starts with the file's name."""
+    return [tally.skipped for tally in tallies.values() if tally.skipped not in ("", BY_NAME)]
+
+
+def tally_notes(tallies: Mapping[str, Tally]) -> list[str]:
+    """Sentences about the files that were skipped and the rows that were mended."""
+    notes = first_few([f"Skipped {reason}" for reason in skip_reasons(tallies)])
+    if by_name := [name for name, tally in tallies.items() if tally.skipped == BY_NAME]:
+        notes.append(f"Skipped, as not data by their names: {', '.join(first_few(by_name))}.")
+    remarks = [n for name, tally in tallies.items() for n in remark_notes(name, tally.remarks)]
+    return notes + first_few(remarks)
+
+
+def first_few(items: list[str]) -> list[str]:
+    """The first ten items, and the number of the others."""
+    more = len(items) - _MOST_NOTES
+    return [*items[:_MOST_NOTES], f"and {more:,} more"] if more > 0 else items
