@@ -1,5 +1,7 @@
 """The one way in which kernels are compiled."""
 
+import hashlib
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -18,6 +20,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # updated atomically for every array that one kernel hands to another.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(rb"\nfrom weibo_weak([\w.]*) import (\([^)]*|.*)")
+
 # An unsigned index spares Numba the test for a negative one.
 unsigned = cast(Callable[[Any], int], numba.uint64)
 signed = cast(Callable[[Any], int], numba.int64)
@@ -25,6 +30,14 @@ signed = cast(Callable[[Any], int], numba.int64)
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     """Numba's cache of machine code, quicker to read and aware of callees in other files."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # The digest is in the name, so an index that mentions classes of another release is never
+        # opened, and code with bounds checks never meets code without them.
+        digest = _digest(Path(function.__code__.co_filename))
+        name = f"{self._impl.filename_base}.{digest}"
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, digest)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first import all that it can compile, SciPy too. That takes longer than the
@@ -37,21 +50,37 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         )
         return super().load_overload(signature, bare)
 
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return super()._index_key(signature, codegen), _last_edit()
+
+@cache
+def _digest(source: Path) -> str:
+    """A hash of all that a kernel in `source` can be made of: that file and those it imports."""
+    files = [source]
+    for file in files:
+        files += [imported for imported in _read(file)[1] if imported not in files]
+    parts = [b"checked" if numba.config.BOUNDSCHECK else b"", *(_read(file)[0] for file in files)]
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
 
 
 @cache
-def _last_edit() -> float:
-    here = Path(__file__)
-    sources = [here, *here.parent.glob("text/*.py"), *here.parent.glob("network/*.py")]
-    return max(source.stat().st_mtime for source in sources)
+def _read(source: Path) -> tuple[bytes, list[Path]]:
+    """The hash of a file, and the files of this package that it imports at its top."""
+    content = source.read_bytes()
+    imported = []
+    for module, names in _IMPORT.findall(content):
+        home = _PACKAGE.joinpath(*module.decode().split("."))
+        if home.is_dir():
+            modules = ["__init__", *re.findall(r"\w+", names.decode())]
+            imported += [home / f"{name}.py" for name in modules]
+        else:
+            imported.append(home.with_suffix(".py"))
+    return hashlib.sha256(content).digest(), [file for file in imported if file.is_file()]
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code for later runs.
 
-    The caller supplies every array, outputs and scratch space included. Bounds are not checked.
+    The caller supplies every array, outputs and scratch space included. Bounds are checked only
+    with NUMBA_BOUNDSCHECK=1.
     """
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # Numba found no folder that it may write to.
@@ -63,6 +92,20 @@ def inline(function: Function) -> Function:
     """A step of a kernel, merged into its callers and not callable from Python."""
     options = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
     return cast(Function, numba.njit(**options)(function))
+
+
+def address(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: Any) -> Any:
+    """LLVM code for the address of `count` elements of the flattened `array`, from `at` on.
+
+    Intrinsics get their addresses here, so that NUMBA_BOUNDSCHECK=1 checks them too.
+    """
+    view = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        count = at.type(count) if isinstance(count, int) else count
+        past_the_end = builder.add(view.nitems, at.type(1))
+        for position in (at, count, builder.add(at, count)):
+            cgutils.do_boundscheck(context, builder, position, past_the_end)
+    return builder.gep(view.data, [at])
 
 
 def splat(builder: Any, value: Any, vector: Any) -> Any:
@@ -85,11 +128,12 @@ lowest_bit = cast(Callable[[int], int], intrinsic(_lowest_bit))
 def _prefetch(typing_context: Any, array: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        # A prefetch is only a hint, so it may point past the end.
+        place = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for_reading, keep_close, is_data = map(cgutils.int32_t, (0, 3, 1))
-        builder.call(function, [address, for_reading, keep_close, is_data])
+        builder.call(function, [place, for_reading, keep_close, is_data])
 
     return numba.void(array, numba.int64), generate
 
