@@ -97,6 +97,7 @@ def test_parts_share_one_schema_and_carry_only_the_columns_asked_for(tmp_path):
         "quoted": ["//@甲:对", ""],
         "file": ["dump/a.jsonl", "dump/b.csv"],
         "stars": [4.5, None],
+        "scores": [None, None],
         "likes": ["3", "5"],
         "user.name": ["乙", None],
     }
@@ -110,7 +111,6 @@ def test_parts_share_one_schema_and_carry_only_the_columns_asked_for(tmp_path):
     ("setting", "value", "message"),
     [
         ("keep", "like", "--keep like: no file has that column"),
-        ("keep", "file", "messages have a column of that name"),
         ("id_column", "key", "no column `key`"),
         ("text_column", "txt", "no column `txt`"),
     ],
@@ -160,4 +160,14 @@ def test_new_file_makes_few_others_be_read_again(files, most, tmp_path, monkeypa
         "1",
         "new",
         *map(str, range(2, files)),
+    ]
+
+
+def test_kept_column_with_one_of_our_names_is_stored_under_another(tmp_path):
+    path = save_posts(tmp_path / "a.jsonl", {"text": "<b>好</b>", "file": "mine", "input_file": 1})
+    recipe = load_recipe(None, {"ingest.keep": ["file", "text", "input_file"]})
+    kept = ingest(path, tmp_path / "out", recipe=recipe).details["kept"]
+    assert kept == ["input_input_file", "input_text", "input_file"]
+    assert messages(tmp_path / "out").select("file", "text", *kept).rows() == [
+        ("a.jsonl", "好", "mine", "<b>好</b>", "1")
     ]

@@ -28,12 +28,13 @@ def ingest(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Read raw dumps into clean Parquet parts of messages."""
-    columns = {"text_column": text_column, "label_column": label_column, "id_column": id_column}
+    columns = {"text_column": text_column, "id_column": id_column}
     loaded = o.recipe_of(recipe, changes, encoding=encoding, keep=keep, **columns)
     runtime = o.start(threads, scheduler)
     from weibo_weak.stages.ingest import ingest
 
-    show_stage("ingest", out, ingest(paths, out, recipe=loaded, runtime=runtime))
+    manifest = ingest(paths, out, label_column=label_column, recipe=loaded, runtime=runtime)
+    show_stage("ingest", out, manifest)
 
 
 def label(

@@ -51,7 +51,8 @@ class RowBatch:
 
     Attributes:
         rows: A text column for each role (`text` is raw and never null), then the columns that
-            were asked for, by their position: `0`, `1` and so on.
+            were asked for, by their position: `0`, `1` and so on. Last come the
+            `p_<class>` columns as text, and the `scores` of stored messages, if there are any.
         fields: The source's columns and their roles.
         rejected: The rows in this stretch of the source that were not read.
         remarks: Counts of what was mended or passed over, by a phrase that says what.
@@ -91,13 +92,14 @@ class RowBatch:
             is_chain = chains.str.starts_with("//@").fill_null(False)
             columns["text"] = (columns["text"] + " " + chains).zip_with(is_chain, columns["text"])
         columns |= {str(number): first([name]) for number, name in enumerate(wanted)}
+        columns |= {name: table[name] for name in fields.roles["probability"]}
         return cls(pl.DataFrame(columns), fields)
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
         """Neighbouring batches as one."""
         return cls(
-            pl.concat([batch.rows for batch in batches]),
+            pl.concat([batch.rows for batch in batches], how="diagonal"),
             next((batch for batch in batches if batch.fields.text), batches[0]).fields,
             [row for batch in batches for row in batch.rejected],
             sum((batch.remarks for batch in batches), Counter()),

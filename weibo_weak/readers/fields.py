@@ -30,6 +30,11 @@ _NAMES = {
         "label labels sentiment polarity 情感倾向 情感标签 情感极性 情感 情绪标签 情绪 "
         "emotion-type1 emotion-type emotion 标注 标签 class category 类别 target"
     ),
+    # A role of its own, so that a model's answers are never taken for gold labels.
+    "prediction": (
+        "prediction predictions predicted_label pred_label predict_label label_pred predicted "
+        "predicted_class predicted_sentiment pred y_pred predict 预测标签 预测结果 预测类别 预测"
+    ),
     "stars": "stars star star_rating rating 评分 星级 打分",
 }
 _FLAGS = {"text": "--text-column", "id": "--id-column", "label": "--label-column"}
@@ -93,7 +98,14 @@ def choose_fields(columns: tuple[str, ...], settings: IngestSettings) -> Fields:
         most = None if role in ("id", "date") else 2 if is_long else 1
         roles[role] = tuple(dict.fromkeys(found))[:most]
     roles["quoted"] = ("quoted",) if "quoted" in columns and roles["text"] == ("text",) else ()
+    probabilities = tuple(filter(is_probability_name, columns))
+    roles["probability"] = probabilities if len(probabilities) > 1 else ()
     return Fields(columns, roles)
+
+
+def is_probability_name(name: str) -> bool:
+    """Whether a column is named `p_<class>`, as `predict` names them."""
+    return name.startswith(("p_", "P_")) and len(name) > 2
 
 
 def missing_column(place: str, role: str, columns: Sequence[str], named: str | None) -> str:

@@ -18,7 +18,7 @@ class Preview(NamedTuple):
         format: Its container, such as `CSV`.
         compression: Such as `gzip`, if there is any.
         encoding: None for a binary container.
-        columns: Each column's role (`text`, `id`, `date`, `label`, `stars`, `quoted`) or None.
+        columns: Each column's role, such as `text` or `date`, or None.
         rows: Raw values by role, for the first rows.
         rejected: The rows that were not read, as far as the preview went.
         crawler: The likely crawler, if it is one that loses emoticons.
@@ -46,6 +46,7 @@ def preview(path: str | Path, settings: IngestSettings, rows: int = 1000) -> Pre
         if found is None:
             fields, source = batch.fields, reader.source
             roles = {names[0]: role for role, names in fields.roles.items() if names}
+            roles |= dict.fromkeys(fields.roles["probability"], "probability")
             columns = {name: roles.get(name) for name in fields.columns}
             described = (source.name, reader.format, source.compression, reader.encoding)
             found = Preview(*described, columns, [], [], likely_crawler(columns))

@@ -22,6 +22,7 @@ from weibo_weak.stages.ingest_task import (
     Seen,
     write_messages,
 )
+from weibo_weak.store.columns import stored_names
 from weibo_weak.store.manifest import Manifest, digest, file_stamp
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Receipt, Task
@@ -38,6 +39,7 @@ def ingest(
     paths: PathLike | Iterable[PathLike],
     out: PathLike,
     *,
+    label_column: str | None = None,
     recipe: RecipeLike = None,
     runtime: Runtime | None = None,
 ) -> Manifest:
@@ -45,12 +47,15 @@ def ingest(
 
     Only files that are new or changed are read. Rows that cannot be read are counted in
     `dropped` and listed in `rejected.jsonl`; files without messages are named in the notes.
+
+    `label_column` names a column of another model's labels, which some file must have. The
+    recipe's `ingest.label_column` does too, but may be absent, since it also serves gold files.
     """
-    settings = load_recipe(recipe).ingest
+    settings = load_recipe(
+        recipe, {"ingest.label_column": label_column} if label_column else {}
+    ).ingest
     keep = tuple(dict.fromkeys(settings.keep))
-    settings = msgspec.structs.replace(settings, label_column=None, positive=None, keep=keep)
-    if taken := sorted(set(settings.keep) & set(COLUMNS)):
-        raise InputError(f"--keep {taken[0]}: messages have a column of that name. Leave it out.")
+    settings = msgspec.structs.replace(settings, positive=None, keep=keep)
     given = as_paths(paths)
     found = discover(given)
     if not found.files:
@@ -59,7 +64,7 @@ def ingest(
 
     def make(workspace: Workspace) -> Manifest:
         tasks = list(_plan(found.files, stamps, settings, workspace.runtime.threads > 1))
-        return _finish(workspace, workspace.run(tasks, "ingest"), found, settings)
+        return _finish(workspace, workspace.run(tasks, "ingest"), found, settings, label_column)
 
     reads = sorted({file.path.parent for file in found.files})
     return Workspace(out, "messages", settings, stamps, runtime, reads).build(make)
@@ -107,7 +112,11 @@ def _groups(files: Sequence[File]) -> Iterator[tuple[list[File], int]]:
 
 
 def _finish(
-    workspace: Workspace, receipts: Sequence[Receipt], found: Found, settings: IngestSettings
+    workspace: Workspace,
+    receipts: Sequence[Receipt],
+    found: Found,
+    settings: IngestSettings,
+    label_column: str | None,
 ) -> Manifest:
     tallies = {name: Tally(skipped=BY_NAME) for name in found.skipped}
     seen, rejected = Seen(), workspace.work / REJECTED
@@ -126,7 +135,7 @@ def _finish(
     for name, tally in tallies.items():
         tally.check_readable(name)
         dropped.update(tally.rejected)
-    _check_found(tallies, seen, settings)
+    _check_found(tallies, seen, settings, label_column)
     skipped = {name: tally.skipped for name, tally in tallies.items() if tally.skipped}
     notes, unread_dates = tally_notes(tallies), total_counts(receipts)[UNREAD_DATES]
     if unread_dates:
@@ -134,6 +143,8 @@ def _finish(
             f"Dates left null, because they lack a year, are relative, or leave the order of day "
             f"and month open: {unread_dates:,}."
         )
+    if seen.score_error:
+        notes.append(seen.score_error)
     if dropped:
         notes.append(f"The rejected rows are listed in {REJECTED}.")
     return workspace.publish(
@@ -145,6 +156,9 @@ def _finish(
             "files": len(tallies) - len(skipped),
             "skipped": skipped,
             "emoticon_hints": sorted(seen.hints),
+            "score_labels": seen.score_labels,
+            "score_error": seen.score_error,
+            "kept": stored_names(settings.keep, COLUMNS),
         },
     )
 
@@ -156,14 +170,17 @@ def _rejected_rows(receipt: Receipt) -> Iterator[Rejected]:
                 yield from (msgspec.json.decode(line, type=Rejected) for line in lines)
 
 
-def _check_found(tallies: dict[str, Tally], seen: Seen, settings: IngestSettings) -> None:
+def _check_found(
+    tallies: dict[str, Tally], seen: Seen, settings: IngestSettings, label_column: str | None
+) -> None:
     """Refuse a dump without messages, and a column that the user named and no file has."""
     name = seen.first_file
     if not name:
         reasons = "\n".join(first_few(skip_reasons(tallies)))
         raise InputError(reasons or f"{', '.join(first_few(list(tallies)))}: no rows.")
-    if settings.id_column and "id" not in seen.roles:
-        raise InputError(missing_column(name, "id", seen.columns, settings.id_column))
+    for role, named in (("id", settings.id_column), ("label", label_column)):
+        if named and role not in seen.roles:
+            raise InputError(missing_column(name, role, seen.columns, named))
     for column in settings.keep:
         if column not in seen.kept:
             raise InputError(

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from heapq import nsmallest
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -10,21 +11,24 @@ import msgspec
 import polars as pl
 import pyarrow as pa
 
+from weibo_weak.classes import MOST_CLASSES
 from weibo_weak.readers.batches import RowBatch
 from weibo_weak.readers.cells import column_text
 from weibo_weak.readers.crawlers import likely_crawler
 from weibo_weak.readers.dates import parse_dates
 from weibo_weak.readers.discovery import File, printable
 from weibo_weak.readers.fields import ROLES
+from weibo_weak.readers.scores import Scores, read_scores
 from weibo_weak.readers.sources import BLOCK, Span
 from weibo_weak.readers.walk import Tally, Walk
 from weibo_weak.recipe import IngestSettings
+from weibo_weak.store.columns import stored_names
 from weibo_weak.store.parts import write_part
 from weibo_weak.store.tasks import Outcome
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.markup import clean
 
-COLUMNS = ("id", "text", "quoted", "created_at", "file", "stars")
+COLUMNS = ("id", "text", "quoted", "created_at", "file", "stars", "scores")
 REJECTED = "rejected.jsonl"
 UNREAD_DATES = "unread dates"
 PART_ROWS = 250_000
@@ -40,6 +44,8 @@ class Seen(msgspec.Struct, omit_defaults=True):
         columns: Its first columns.
         roles: The roles that some row has a value for.
         kept: The columns of `--keep` that some file has.
+        score_labels: The labels of the scores, up to one more than can be classes.
+        score_error: Why some `p_<class>` cells could not be used.
         hints: Sentences about crawlers that lose emoticons.
     """
 
@@ -47,10 +53,12 @@ class Seen(msgspec.Struct, omit_defaults=True):
     columns: list[str] = []
     roles: set[str] = set()
     kept: set[str] = set()
+    score_labels: list[str] = []
+    score_error: str = ""
     hints: set[str] = set()
 
     @classmethod
-    def of(cls, name: str, batch: RowBatch, keep: Sequence[str]) -> Self:
+    def of(cls, name: str, batch: RowBatch, scores: Scores, keep: Sequence[str]) -> Self:
         """What one batch of the file `name` has."""
         columns, crawler = batch.fields.columns, likely_crawler(batch.fields.columns)
         return cls(
@@ -58,6 +66,8 @@ class Seen(msgspec.Struct, omit_defaults=True):
             columns=[printable(column) for column in columns[:40]],
             roles={role for role in ROLES if batch.rows[role].count()},
             kept={n for at, n in enumerate(keep) if n in columns or batch.rows[str(at)].count()},
+            score_labels=scores.labels,
+            score_error=scores.error,
             hints={crawler.hint} if crawler else set(),
         )
 
@@ -67,6 +77,8 @@ class Seen(msgspec.Struct, omit_defaults=True):
             self.first_file, self.columns = later.first_file, later.columns
         self.roles |= later.roles
         self.kept |= later.kept
+        self.score_labels = nsmallest(MOST_CLASSES + 1, {*self.score_labels, *later.score_labels})
+        self.score_error = self.score_error or later.score_error
         self.hints |= later.hints
 
 
@@ -91,9 +103,11 @@ def write_messages(
         batches = _read_ahead(batches)
     with (folder / REJECTED).open("wb") as rejected:
         for reader, batch in batches:
-            parts.add(batch.rows, reader.source.name)
+            name = reader.source.name
+            scores = read_scores(batch, name, prefers_labels=bool(settings.label_column))
+            parts.add(batch.rows, scores.column, name)
             rejected.writelines(msgspec.json.encode(row) + b"\n" for row in batch.rejected)
-            seen.add(Seen.of(reader.source.name, batch, settings.keep))
+            seen.add(Seen.of(name, batch, scores, settings.keep))
     parts.close()
     counts = {UNREAD_DATES: parts.unread_dates}
     return Outcome({**parts.written, REJECTED: 0}, counts, Report(walk.tallies, seen))
@@ -112,17 +126,19 @@ class _PartWriter:
     """Cleans rows a few megabytes at a time, whichever files they are from, and writes parts."""
 
     def __init__(self, folder: Path, keep: Sequence[str]) -> None:
-        self.folder, self.keep = folder, keep
+        self.folder, self.keep = folder, stored_names(keep, COLUMNS)
         self.written: dict[str, int] = {}
         self.unread_dates = 0
         self._raw: list[pl.DataFrame] = []
+        self._scores: list[pa.Array] = []
         self._raw_bytes = 0
         self._tables: list[pa.Table] = []
 
-    def add(self, rows: pl.DataFrame, name: str) -> None:
+    def add(self, rows: pl.DataFrame, scores: pa.Array, name: str) -> None:
         kept = [column_text(rows[str(number)]) for number in range(len(self.keep))]
         file = pl.Series("file", [name]).new_from_index(0, rows.height)
         self._raw.append(pl.DataFrame([*rows.get_columns()[: len(ROLES)], file, *kept]))
+        self._scores.append(scores)
         self._raw_bytes += int(rows.estimated_size())
         if self._raw_bytes > BLOCK // 4 or len(self._raw) >= 1000:
             self._clean()
@@ -135,16 +151,16 @@ class _PartWriter:
     def _clean(self) -> None:
         if not self._raw:
             return
-        rows = pl.concat(self._raw)
-        self._raw, self._raw_bytes = [], 0
+        rows, scores = pl.concat(self._raw), pa.chunked_array(self._scores)
+        self._raw, self._scores, self._raw_bytes = [], [], 0
         own, quoted = clean(Strings.of(rows["text"].to_arrow()))
         written_dates = _filled(rows["date"])
         dates = parse_dates(written_dates)
         self.unread_dates += dates.null_count() - written_dates.null_count()
         others = [_filled(rows["id"]), dates, rows["file"], _stars(rows["stars"])]
-        others += [rows[str(number)] for number in range(len(self.keep))]
+        kept = [rows[str(number)].to_arrow() for number in range(len(self.keep))]
         ids, *arrays = (column.to_arrow() for column in others)
-        columns = [ids, own.to_arrow(), quoted.to_arrow(), *arrays]
+        columns = [ids, own.to_arrow(), quoted.to_arrow(), *arrays, scores, *kept]
         self._tables.append(pa.Table.from_arrays(columns, [*COLUMNS, *self.keep]))
 
     def _write(self, is_last: bool) -> None:

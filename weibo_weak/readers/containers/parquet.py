@@ -12,6 +12,7 @@ from weibo_weak.readers import limits
 from weibo_weak.readers.batches import INVALID_BYTES, TOO_LONG, Reader, RowBatch
 from weibo_weak.readers.cells import Schema, column_text
 from weibo_weak.readers.fields import Fields, choose_fields, no_text
+from weibo_weak.readers.scores import SCORES
 from weibo_weak.readers.sources import BLOCK, InputFile, Span
 from weibo_weak.recipe import IngestSettings
 
@@ -34,7 +35,8 @@ class Parquet(Reader):
 
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
         with self._open() as (file, fields):
-            names = [name for name in fields.columns if name in {*fields.used, *wanted}]
+            stored = ["scores"] * (pa.field("scores", SCORES) in list(file.schema_arrow))
+            names = [name for name in fields.columns if name in {*fields.used, *wanted, *stored}]
             before = 0
             for number in range(file.num_row_groups):
                 group = file.metadata.row_group(number)
@@ -58,6 +60,8 @@ class Parquet(Reader):
         batch.rows = batch.rows.with_columns(
             table[name].alias(str(number)) for number, name in enumerate(wanted) if name in table
         )
+        if "scores" in table and table["scores"][:0].to_arrow().type == SCORES:
+            batch.rows = batch.rows.with_columns(table["scores"])
         raw = table[fields.text or ""]
         is_invalid = roles[raw.name].is_null() & raw.is_not_null() & (raw.dtype == pl.Binary)
         is_bad = is_invalid | (batch.rows["text"].str.len_bytes() > limits.MESSAGE_BYTES)

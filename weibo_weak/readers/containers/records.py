@@ -11,6 +11,7 @@ import polars as pl
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import INVALID_BYTES, NO_TEXT, TOO_LONG, Reader, Rejected, RowBatch
 from weibo_weak.readers.cells import Schema, as_text, widen
+from weibo_weak.readers.discovery import printable
 from weibo_weak.readers.fields import ROLES, Fields, NoMessages, choose_fields, no_text
 from weibo_weak.readers.sources import BLOCK, Span
 
@@ -80,6 +81,7 @@ class _BatchBuilder:
         self.reader, self.wanted = reader, wanted
         self.fields = fields or choose_fields((), reader.settings)
         self.rows: list[list[str | None]] = []
+        self.probabilities: dict[str, dict[int, Any]] = {}
         self.rejected: list[Rejected] = []
         self.remarks: Counter[str] = Counter()
         self.size = 0
@@ -113,6 +115,8 @@ class _BatchBuilder:
                 return INVALID_BYTES
             row = [cell and _SURROGATE.sub("", cell) for cell in row]
             self.remarks[BROKEN_CHARACTER] += 1
+        for name in fields.roles["probability"]:
+            self.probabilities.setdefault(name, {})[len(self.rows)] = values[name]
         self.rows.append(row)
         self.size += 2 * len(content)
         return None
@@ -121,6 +125,9 @@ class _BatchBuilder:
         names = [*ROLES, *map(str, range(len(self.wanted)))]
         columns = zip(*self.rows, strict=True) if self.rows else [()] * len(names)
         series = [pl.Series(*pair, dtype=pl.String) for pair in zip(names, columns, strict=True)]
+        for name, cells in self.probabilities.items():
+            texts = (printable(as_text(cells.get(row)) or "") for row in range(len(self.rows)))
+            series.append(pl.Series(printable(name), texts, pl.String))
         return RowBatch(pl.DataFrame(series), self.fields, self.rejected, self.remarks)
 
 

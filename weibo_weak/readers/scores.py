@@ -1,0 +1,85 @@
+"""Another model's output, from `p_<class>` columns or a column of labels, in one form."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from weibo_weak.readers.batches import RowBatch
+from weibo_weak.readers.fields import is_probability_name
+from weibo_weak.readers.labels import plain_label
+
+_ENTRY = pa.struct([("label", pa.large_string()), ("probability", pa.float32())])
+SCORES = pa.large_list(_ENTRY)
+# Probabilities that were rounded may add up to this much more or less than 1.
+_ROUNDING = 0.05
+
+
+class Scores(NamedTuple):
+    """A column of type `SCORES`, its distinct labels, and why some rows were left null, if so."""
+
+    column: pa.Array
+    labels: list[str]
+    error: str = ""
+
+
+def read_scores(batch: RowBatch, place: str, prefers_labels: bool) -> Scores:
+    """The scores of each row: its probabilities, or else its label with probability 1."""
+    rows = batch.rows
+    has_labels = bool(batch.fields.roles["label"] or rows["label"].count())
+    if not (prefers_labels and has_labels):
+        if "scores" in rows and rows["scores"].count():
+            labels = rows["scores"].explode().struct.field("label").drop_nulls().unique()
+            return Scores(rows["scores"].rechunk().to_arrow().cast(SCORES), labels.to_list())
+        numbers = [_numbers(rows[name]) for name in rows.columns if is_probability_name(name)]
+        numbers = [column for column in numbers if column.count()]
+        if len(numbers) > 1:
+            return _from_probabilities(pl.DataFrame(numbers), place)
+    return _from_labels(rows["label" if has_labels else "prediction"])
+
+
+def _numbers(cells: pl.Series) -> pl.Series:
+    """Cells such as 0.25, 0,25 and 25%."""
+    cells = cells.str.strip_chars().str.replace(",", ".", literal=True)
+    numbers = cells.str.strip_chars_end("% ").cast(pl.Float64, strict=False).fill_nan(None)
+    return numbers / (1 + 99 * cells.str.ends_with("%").cast(pl.Int64))
+
+
+def _from_probabilities(table: pl.DataFrame, place: str) -> Scores:
+    """A row must add up to 1 or to 100, or else have a number from 0 to 1 in every column."""
+    written = table.to_numpy()
+    values, is_missing = np.nan_to_num(written.clip(-1, 1000)), np.isnan(written)
+    values[np.abs(values.sum(axis=1) / 100 - 1) <= _ROUNDING] /= 100
+    is_complete = (np.abs(values.sum(axis=1) - 1) <= _ROUNDING) | ~is_missing.any(axis=1)
+    is_valid = is_complete & ((values >= 0) & (values <= 1)).all(axis=1)
+    error = ""
+    if len(wrong := np.flatnonzero(~is_valid & ~is_missing.all(axis=1))):
+        row = ", ".join(f"{k} = {v}" for k, v in table.row(int(wrong[0]), named=True).items())
+        error = (
+            f"{place}: a row has {row[:200]}, which are not probabilities. To use them as scores, "
+            "write numbers from 0 to 1, or name a column of labels with --label-column."
+        )
+    has_scores = is_valid & values.any(axis=1)
+    names = [name[2:] for name in table.columns]
+    labels = pl.Series(names).gather(np.tile(np.arange(len(names)), has_scores.sum()))
+    column = _column(labels, values[has_scores].ravel(), has_scores * len(names))
+    return Scores(column, names if has_scores.any() else [], error)
+
+
+def _from_labels(cells: pl.Series) -> Scores:
+    if not cells.count():
+        return Scores(pa.nulls(len(cells), SCORES), [])
+    plain = {cell: plain_label(cell) or None for cell in cells.drop_nulls().unique()}
+    labels = cells.replace_strict(plain, default=None, return_dtype=pl.String)
+    column = _column(labels.drop_nulls(), np.ones(labels.count()), labels.is_not_null().to_numpy())
+    return Scores(column, [label for label in set(plain.values()) if label])
+
+
+def _column(labels: pl.Series, values: NDArray[np.float64], sizes: NDArray[np.int64]) -> pa.Array:
+    """Lists of `sizes` entries each. A row without entries is null."""
+    leaves = [labels.rechunk().to_arrow(), values.astype(np.float32)]
+    entries = pa.StructArray.from_arrays(leaves, fields=list(_ENTRY))
+    offsets = np.concatenate([[0], np.cumsum(sizes)])
+    return pa.LargeListArray.from_arrays(offsets, entries, SCORES, mask=pa.array(sizes == 0))
