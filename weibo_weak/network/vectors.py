@@ -90,6 +90,22 @@ def load(typing: Any, shape: Any, array: Any, at: Any) -> Any:
 
 
 @_operation
+def widen(typing: Any, shape: Any, array: Any, at: Any) -> Any:
+    """As `load`, from an array of floats or of 8-bit integers."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        stored = ir.VectorType(context.get_value_type(array.dtype), LANES)
+        starts = [builder.add(values[2], values[2].type(LANES * n)) for n in range(len(shape))]
+        places = [_address(context, builder, array, values[1], start, stored) for start in starts]
+        registers = [builder.load(place, align=1) for place in places]
+        if stored != _REGISTER:
+            registers = [builder.sitofp(register, _REGISTER) for register in registers]
+        return cgutils.pack_array(builder, registers)
+
+    return _Block(len(shape))(shape, array, types.int64), generate
+
+
+@_operation
 def store(typing: Any, array: Any, at: Any, block: Any) -> Any:
     """Write `block` from `array[at]` on."""
 
@@ -111,6 +127,36 @@ def multiply_add(typing: Any, factor: Any, block: Any, addend: Any) -> Any:
         return cgutils.pack_array(builder, [_fused(builder, spread, *pair) for pair in pairs])
 
     return block(types.float32, block, addend), generate
+
+
+def _by_register(make: Callable[..., Any]) -> Callable[..., Any]:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        groups = zip(*(cgutils.unpack_tuple(builder, value) for value in values), strict=True)
+        return cgutils.pack_array(builder, [make(builder, *group) for group in groups])
+
+    return generate
+
+
+@_operation
+def add(typing: Any, left: Any, right: Any) -> Any:
+    """The sum of two blocks."""
+    return left(left, right), _by_register(ir.IRBuilder.fadd)
+
+
+@_operation
+def multiply(typing: Any, left: Any, right: Any) -> Any:
+    """The product of two blocks, float by float."""
+    return left(left, right), _by_register(ir.IRBuilder.fmul)
+
+
+@_operation
+def choose(typing: Any, left: Any, right: Any, if_less: Any, otherwise: Any) -> Any:
+    """Float by float, `if_less` where `left < right`, and else `otherwise`."""
+
+    def select(builder: Any, one: Any, other: Any, *choices: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", one, other), *choices)
+
+    return left(left, right, if_less, otherwise), _by_register(select)
 
 
 @_operation

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, prefetch, signed, unsigned
+from weibo_weak.network.bags import Bags
+from weibo_weak.network.sequences import SKIPPED, Sequences
 from weibo_weak.text.buffers import Bytes, Offsets, StringLists, Strings, character_at
 from weibo_weak.text.hashing import START, absorb, finish
 
@@ -104,6 +106,28 @@ def look_up(rows: Segmented, mask: int, index: Keys) -> tuple[Integers, Offsets]
     return ids[: offsets[-1]], offsets
 
 
+def look_up_in_order(
+    rows: Segmented, states: Bytes, mask: int, index: Keys, embedded: int, emoticons: int
+) -> tuple[Sequences, Bags]:
+    """Each row's tokens with their known features, and its distinct known emoticons.
+
+    Tokens get ids below `embedded`. The next `emoticons` ids are numbered from 0 again.
+    """
+    row_keys = np.empty(rows.most_features(), np.uint64)
+    starts, count = np.empty(len(row_keys) + 1, np.int64), rows.tokens.items.rows
+    ids = np.empty(2 * (len(rows.tokens.items.data) + count) + 1, np.int32)
+    bounds, kept = np.empty(count + 1, np.int64), np.empty(count, np.uint8)
+    found = np.empty(rows.emoticons.items.rows, np.int32)
+    offsets, found_offsets = np.empty((2, rows.tokens.rows + 1), np.int64)
+    outputs = ids, bounds, kept, offsets, found, found_offsets
+    _look_up_in_order(
+        rows.buffers(), states, mask, index, embedded, emoticons, row_keys, starts, *outputs
+    )
+    bounds = bounds[: offsets[-1] + 1]
+    texts = Sequences(Bags(ids[: bounds[-1]], bounds), kept[: offsets[-1]], offsets)
+    return texts, Bags(found[: found_offsets[-1]], found_offsets)
+
+
 @inline
 def _note(spans: Any, at: int, kind: int, first: tuple[int, int], second: tuple[int, int]) -> None:
     if spans is not None:
@@ -113,10 +137,13 @@ def _note(spans: Any, at: int, kind: int, first: tuple[int, int], second: tuple[
 
 
 @inline
-def _row_keys(buffers: tuple[Any, ...], row: int, mask: int, keys: Keys, spans: Any) -> int:
+def _row_keys(
+    buffers: tuple[Any, ...], row: int, mask: int, keys: Keys, spans: Any, starts: Any
+) -> int:
     """Write the keys of a row, repeats included. Pairs reach over spaces.
 
     `spans`, unless None, gets each key's kind and the one or two byte ranges that spell it.
+    `starts`, unless None, gets the place of each token's first key, and then of the emoticons'.
     """
     data, ends, tokens, names, name_ends, emoticons = buffers
     nothing = (0, 0)
@@ -124,6 +151,8 @@ def _row_keys(buffers: tuple[Any, ...], row: int, mask: int, keys: Keys, spans: 
     word_span = character_span = nothing
     for token in range(tokens[row], tokens[row + 1]):
         start, stop = ends[unsigned(token)], ends[unsigned(token + 1)]
+        if starts is not None:
+            starts[unsigned(token - tokens[row])] = size
         if start == stop or data[unsigned(start)] == _SPACE:
             continue
         word, at = START, start
@@ -148,6 +177,8 @@ def _row_keys(buffers: tuple[Any, ...], row: int, mask: int, keys: Keys, spans: 
         _note(spans, size, _WORD_PAIR, word_span, (start, stop))
         size += mask >> _WORD_PAIR & (word_span[1] > 0)
         last_word, word_span = word, (start, stop)
+    if starts is not None:
+        starts[tokens[row + 1] - tokens[row]] = size
     for emoticon in range(emoticons[row], emoticons[row + 1]):
         name = START + unsigned(_EMOTICON << 32)
         for at in range(name_ends[emoticon], name_ends[emoticon + 1]):
@@ -179,7 +210,7 @@ def _count(
     distinct = ends[0] = 0
     last = len(table) - 1
     for row in range(len(groups)):
-        size = _row_keys(buffers, row, mask, row_keys, spans)
+        size = _row_keys(buffers, row, mask, row_keys, spans, None)
         for at in range(size):
             prefetch(table, 2 * (signed(row_keys[at]) & last))
         for at in range(size):
@@ -246,7 +277,7 @@ def _look_up(
 ) -> None:
     size = offsets[0] = 0
     for row in range(len(offsets) - 1):
-        keys = _row_keys(buffers, row, mask, row_keys, None)
+        keys = _row_keys(buffers, row, mask, row_keys, None, None)
         for at in range(keys):
             prefetch(index, signed(row_keys[at]) & len(index) - 1)
         seen[0] = 1  # Bit 0 stands for every unknown feature, and so passes for a repeat.
@@ -259,3 +290,48 @@ def _look_up(
         for at in range(offsets[row], size):
             seen[unsigned(ids[unsigned(at)] + 1 >> 6)] = 0
         offsets[row + 1] = size
+
+
+@kernel
+def _look_up_in_order(
+    buffers: tuple[Any, ...],
+    states: Bytes,
+    mask: int,
+    index: Keys,
+    embedded: int,
+    emoticons: int,
+    row_keys: Keys,
+    starts: Offsets,
+    ids: Integers,
+    bounds: Offsets,
+    kept: Bytes,
+    offsets: Offsets,
+    found: Integers,
+    found_offsets: Offsets,
+) -> None:
+    size = count = found_size = bounds[0] = offsets[0] = found_offsets[0] = 0
+    for row in range(len(offsets) - 1):
+        keys = _row_keys(buffers, row, mask, row_keys, None, starts)
+        for at in range(keys):
+            prefetch(index, signed(row_keys[at]) & len(index) - 1)
+        for at in range(keys):  # An unknown feature's -1 becomes the largest number of all.
+            row_keys[at] = (signed(index[_find(index, row_keys[at])]) & _ID_MASK) - 1
+        first, last = buffers[2][row], buffers[2][row + 1]
+        for token in range(last - first):
+            if states[unsigned(first + token)] == SKIPPED:
+                continue
+            for at in range(starts[unsigned(token)], starts[unsigned(token + 1)]):
+                ids[unsigned(size)] = row_keys[unsigned(at)]
+                size += row_keys[unsigned(at)] < unsigned(embedded)
+            kept[unsigned(count)] = states[unsigned(first + token)]
+            count += 1
+            bounds[unsigned(count)] = size
+        for at in range(starts[last - first], keys):
+            emoticon = signed(row_keys[at]) - embedded
+            is_new = 0 <= emoticon < emoticons
+            for earlier in range(found_offsets[row], found_size):
+                is_new &= found[earlier] != emoticon
+            if is_new:
+                found[found_size] = emoticon
+                found_size += 1
+        offsets[row + 1], found_offsets[row + 1] = count, found_size

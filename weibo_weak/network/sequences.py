@@ -1,0 +1,65 @@
+"""Texts as tokens in order, each with its features and its state."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weibo_weak.network.bags import Bags
+
+# A token's state is `NEGATIONS * part + negation`. Stored shards and models depend on these.
+# Negation: none; the first content word after a negator; later in that clause; after two negators.
+AFFIRMED, NEGATED, AFTER_NEGATED, NEGATED_TWICE = range(NEGATIONS := 4)
+# The part of the text: any; before and after its last "but"; an "although" clause; a #topic#.
+PLAIN, BEFORE_TURN, AFTER_TURN, CONCEDED, TOPIC = range(PARTS := 5)
+STATES = NEGATIONS * PARTS
+# In place of a state, for a token that is left out of the sequence.
+SKIPPED = 255
+
+
+class Sequences(NamedTuple):
+    """Row `i` is tokens `offsets[i]` up to `offsets[i + 1]`; `offsets[0]` is 0.
+
+    Attributes:
+        features: A row of ids for each token. An id may repeat.
+        states: The state of each token.
+    """
+
+    features: Bags
+    states: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def join(cls, pieces: Sequence["Sequences"]) -> Self:
+        """The rows of `pieces`, one after another."""
+        features, states, _ = zip(*pieces, strict=True)
+        sizes = np.concatenate([[0], *(piece.sizes for piece in pieces)])
+        return cls(Bags.join(features), np.concatenate(states), sizes.cumsum())
+
+    @property
+    def rows(self) -> int:
+        """The number of texts."""
+        return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        """The number of tokens in each row."""
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def flat(self) -> Bags:
+        """The ids of each row, token after token."""
+        return Bags(self.features.ids, self.features.offsets[self.offsets])
+
+    def between(self, start: int, stop: int) -> Self:
+        """Rows `start` up to `stop`."""
+        bounds = self.offsets[start : stop + 1]
+        first, last = bounds[0], bounds[-1]
+        return type(self)(
+            self.features.between(first, last), self.states[first:last], bounds - first
+        )
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        """The rows at the positions `rows`, in that order."""
+        tokens, offsets = Bags(np.arange(len(self.states), dtype=np.int32), self.offsets).take(rows)
+        return type(self)(self.features.take(tokens), self.states[tokens], offsets)
