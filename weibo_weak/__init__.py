@@ -21,8 +21,10 @@ if TYPE_CHECKING:
     from weibo_weak.scoring.evaluation import evaluate
     from weibo_weak.scoring.prediction import predict
     from weibo_weak.stages.encode import encode
+    from weibo_weak.stages.finetune import finetune
     from weibo_weak.stages.ingest import ingest
     from weibo_weak.stages.label import label
+    from weibo_weak.stages.pretrain import pretrain
     from weibo_weak.stages.segment import segment
     from weibo_weak.stages.vocab import vocab
     from weibo_weak.store.runtime import Runtime
@@ -30,8 +32,6 @@ if TYPE_CHECKING:
     from weibo_weak.study.experiment import experiment
     from weibo_weak.study.report import report
     from weibo_weak.text.segmenter import Segmenter
-    from weibo_weak.training.finetune import finetune
-    from weibo_weak.training.pretrain import pretrain
     from weibo_weak.training.shards import Shards
     from weibo_weak.workflow import run
 
@@ -46,7 +46,7 @@ _HOMES = {
     "predict": "scoring.prediction",
     "run": "workflow",
     **{name: f"stages.{name}" for name in ("ingest", "label", "segment", "vocab", "encode")},
-    **{name: f"training.{name}" for name in ("pretrain", "finetune")},
+    **{name: f"stages.{name}" for name in ("pretrain", "finetune")},
     **{name: f"study.{name}" for name in ("experiment", "audit", "report")},
 }
 

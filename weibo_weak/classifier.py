@@ -10,12 +10,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.errors import InputError, RecipeError, TrainingError
-from weibo_weak.model.folder import load_model, save_model
-from weibo_weak.model.model import Model, Scored
+from weibo_weak.models.folder import load_model, save_model
+from weibo_weak.models.model import Model, Scored
 from weibo_weak.recipe import PathLike, Recipe, RecipeLike, load_recipe
 from weibo_weak.store.runtime import Runtime, available_cores
 from weibo_weak.text.buffers import Strings
@@ -124,10 +125,10 @@ class SentimentClassifier:
 
     def explain(self, X: Any) -> list[list[tuple[str, float]]]:
         """The words that weighed most in each text. A positive weight favours the prediction."""
-        from weibo_weak.model.explain import explain
+        from weibo_weak.models.explanation import explain
 
         batches = Strings.of(X).batches(1 << 20)
-        rows = [row for texts in batches for row in explain(self._current(), texts).to_list()]
+        rows = [row for texts in batches for row in explain(self._current(), texts).to_pylist()]
         return [[(pair["word"], pair["weight"]) for pair in row] for row in rows]
 
     def score(self, X: Any, y: Any) -> float:
@@ -209,10 +210,10 @@ class SentimentClassifier:
         return self._current().score(texts, self._runtime())
 
     def _tune(self, start: Model | None, texts: Any, labels: Any, dev: Any) -> Self:
-        from weibo_weak.training.finetune import finetune_model
+        from weibo_weak.models.finetuning import finetune_model
+        from weibo_weak.models.untrained import untrained_model
         from weibo_weak.training.gold import prepare
         from weibo_weak.training.labelled import labelled_rows
-        from weibo_weak.training.untrained import untrained_model
 
         recipe = load_recipe(self.recipe or (start.recipe if start else None), self.settings)
         rows, spelled = labelled_rows(
@@ -224,7 +225,9 @@ class SentimentClassifier:
         model = finetune_model(
             start or untrained_model(recipe, gold.train), gold, recipe, self._runtime()
         )
-        history = {**model.history, "labels": [spelled[name] for name in model.classes]}
+        history = msgspec.structs.replace(
+            model.history, labels=[spelled[name] for name in model.classes]
+        )
         self._model = dataclasses.replace(model, history=history)
         return self
 
@@ -247,7 +250,7 @@ def _check_start(
 
 def _labels(model: Model) -> NDArray[Any]:
     """The user's own label for each of the model's classes."""
-    return np.array(model.history.get("labels", model.classes))
+    return np.array(model.history.labels or model.classes)
 
 
 def _as_files(source: Any, spare: Path) -> list[Path]:

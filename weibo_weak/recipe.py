@@ -78,6 +78,7 @@ class VocabSettings(Settings, frozen=True):
 class PretrainSettings(Settings, frozen=True):
     """The network, and its training on distant rows."""
 
+    network: str = "bag"
     hidden: Annotated[tuple[Annotated[int, Meta(ge=1, le=4096)], ...], Meta(min_length=1)] = (64,)
     activation: Literal["linear", "relu"] = "linear"
     emoticons: Annotated[int, Meta(ge=0)] = 256

@@ -5,14 +5,18 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from weibo_weak.datasets import EVALUATION, STAGES
 from weibo_weak.errors import InputError, RecipeError
-from weibo_weak.model.folder import copy_model, is_finetuned
-from weibo_weak.readers.gold import read_gold_files
+from weibo_weak.metrics import Evaluation
+from weibo_weak.models.folder import copy_model, is_finetuned
+from weibo_weak.readers.gold import read_gold
 from weibo_weak.recipe import PathLike, Recipe, RecipeLike, as_paths, load_recipe
-from weibo_weak.scoring.evaluation import Evaluation, store_evaluation
+from weibo_weak.scoring.evaluation import store_evaluation
 from weibo_weak.stages.encode import encode
+from weibo_weak.stages.finetune import finetune
 from weibo_weak.stages.ingest import ingest
 from weibo_weak.stages.label import label
+from weibo_weak.stages.pretrain import pretrain
 from weibo_weak.stages.segment import segment
 from weibo_weak.stages.vocab import vocab
 from weibo_weak.store.folders import check_ours, claim
@@ -22,20 +26,8 @@ from weibo_weak.store.workspace import OutOfDate
 from weibo_weak.text.dictionary import read_user_words
 from weibo_weak.text.exclusion import Files, excluded_identities
 from weibo_weak.text.lexicon import Lexicon
-from weibo_weak.training.finetune import finetune
-from weibo_weak.training.gold import GoldRows, prepare
-from weibo_weak.training.pretrain import pretrain
+from weibo_weak.training.gold_files import GoldFiles
 
-FOLDERS = {
-    "ingest": "messages",
-    "label": "distant",
-    "segment": "tokens",
-    "vocab": "vocab",
-    "encode": "shards",
-    "pretrain": "pretrained",
-    "finetune": "model",
-    "evaluate": "evaluation",
-}
 UP_TO_DATE = "up to date"
 
 
@@ -59,7 +51,7 @@ class Run(NamedTuple):
     @property
     def model(self) -> Path:
         """The folder to predict with."""
-        return self.folder / FOLDERS["finetune"]
+        return self.folder / STAGES["finetune"].folder
 
 
 def run(
@@ -98,8 +90,8 @@ def run(
         on_stage: Called as each stage ends.
     """
     loaded, folder = load_recipe(recipe, settings), Path(out)
-    if until is not None and until not in FOLDERS:
-        raise RecipeError(f"No stage is called `{until}`. The stages are: {', '.join(FOLDERS)}.")
+    if until is not None and until not in STAGES:
+        raise RecipeError(f"No stage is called `{until}`. The stages are: {', '.join(STAGES)}.")
     if until == "evaluate" and not test:
         raise InputError("--until evaluate needs a file to evaluate on. Give --test.")
     if dev and not gold:
@@ -110,7 +102,7 @@ def run(
     files = {name: path for name, path in {"gold": gold, "dev": dev, "test": test}.items() if path}
     exclude = as_paths(exclude)
     _check_early(loaded, files, exclude)
-    at = {name: folder / inner for name, inner in FOLDERS.items()}
+    at = {name: folder / place.folder for name, place in STAGES.items()}
     shared: dict[str, Any] = {"recipe": loaded, "runtime": runtime}
     unseen = as_paths(test) + exclude
     counted = gold if loaded.vocab.count_gold else None
@@ -136,28 +128,29 @@ def run(
     check_ours(folder, "run")
     with nullcontext() if dry_run else claim(folder, "run"):
         stages: dict[str, Stage] = {}
-        for name, step in steps.items():
+        for name in (name for name in STAGES if name in steps):
             waiting = next((s.name for s in stages.values() if s.manifest is None), None)
-            stages[name] = _attempt(name, at[name], step, runtime, waiting)
+            stages[name] = _attempt(name, at[name], steps[name], runtime, waiting)
             if on_stage:
                 on_stage(stages[name])
             if name == last:
                 break
         page = None if dry_run or until else _report(folder)
     scored = stages["evaluate"].manifest if "evaluate" in stages else None
-    return Run(folder, stages, Evaluation.of(scored) if scored else None, page)
+    return Run(folder, stages, EVALUATION.details_of(scored).evaluation if scored else None, page)
 
 
 def _check_early(recipe: Recipe, files: dict[str, PathLike], exclude: Files) -> None:
     """Find a bad small file now, not after an hour of ingesting."""
     Lexicon.load(recipe.label.lexicon)
     read_user_words(recipe.segment.dictionaries)
-    excluded = excluded_identities(exclude, recipe.ingest)
-    read = read_gold_files(list(files.values()), recipe.ingest) if files else []
-    rows = dict(zip(files, map(GoldRows.of, read), strict=True))
-    if "gold" in rows:
-        source = str(files["gold"])
-        prepare(rows["gold"], rows.get("dev"), recipe.finetune, source, rows.get("test"), excluded)
+    if "gold" in files:
+        given = files["gold"], files.get("dev"), files.get("test")
+        GoldFiles.read(*given, exclude, recipe.ingest).prepare(recipe.finetune)
+    else:
+        excluded_identities(exclude, recipe.ingest)
+        if "test" in files:
+            read_gold(files["test"], recipe.ingest)
 
 
 def _attempt(

@@ -8,7 +8,7 @@ import polars as pl
 import weibo_weak
 from tests.benchmarks import product
 from tests.benchmarks.measure import side_by_side
-from weibo_weak.model.metrics import score
+from weibo_weak.metrics import score
 
 NO_REFIT = {"finetune.refit": False}
 

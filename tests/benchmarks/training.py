@@ -48,15 +48,15 @@ def _race(folder, most_rows, forms, repeats, with_autograd=False):
     import torch
 
     from tests.benchmarks.peers import pytorch, pytorch_autograd
+    from weibo_weak.models.layered import new_layers
     from weibo_weak.network.bags import Bags
     from weibo_weak.network.trainer import Trainer
-    from weibo_weak.training.pretrain import new_layers
     from weibo_weak.training.shards import Batch
 
     shards, settings = weibo_weak.Shards(folder), weibo_weak.load_recipe("paper").pretrain
     everything = Batch.join([shards.read(number) for number in range(shards.count)])
     bags, labels, _ = everything.between(0, min(most_rows, len(everything.labels)))
-    layers, targets = new_layers(settings, len(shards.vocabulary)), Bags.of_one(labels)
+    layers, targets = new_layers(settings, len(shards.vocabulary), 2, True), Bags.of_one(labels)
     ones = np.ones(len(bags.ids), np.int8)
     matrix = scipy.sparse.csr_array((ones, *bags), shape=(bags.rows, layers.sizes[0]))
     start = pytorch.random_weights(layers.sizes)

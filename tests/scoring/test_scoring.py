@@ -8,7 +8,7 @@ from sklearn import metrics
 
 import weibo_weak
 from weibo_weak import InputError, SentimentClassifier, StoreError
-from weibo_weak.model.metrics import score
+from weibo_weak.metrics import score
 from weibo_weak.network.softmax import fit_temperature, softmax
 from weibo_weak.scoring import prediction
 

@@ -9,7 +9,7 @@ from scipy import stats
 import weibo_weak
 from weibo_weak import InputError, Runtime, SetupError, StoreError
 from weibo_weak.classes import POLARITIES
-from weibo_weak.model.metrics import wilson
+from weibo_weak.metrics import wilson
 from weibo_weak.study.experiment.blend import Blend
 from weibo_weak.study.experiment.material import Builder
 from weibo_weak.study.experiment.splits import read_splits

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from weibo_weak.text import furniture
+from weibo_weak.text import page_markup
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.chains import split_chains
 from weibo_weak.text.markup import clean, is_placeholder
@@ -66,7 +66,7 @@ def test_neighbours_in_a_column_change_nothing():
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=6).map("".join), max_size=20))
 def test_messages_without_a_sign_of_markup_have_none(texts):
     column, every = Strings.of(texts), np.ones(len(texts), np.bool_)
-    own, quoted = split_chains(column, every, furniture.strip(column, every))
+    own, quoted = split_chains(column, every, page_markup.remove_markup(column, every))
     assert cleaned(texts) == list(zip(own.to_list(), quoted.to_list(), strict=True))
 
 

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 import weibo_weak
 from weibo_weak import Shards, StoreError, TrainingError, load_recipe
-from weibo_weak.model.folder import load_model
+from weibo_weak.models.folder import load_model
 from weibo_weak.network.regression import Problem, solve
 
 

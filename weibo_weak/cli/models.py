@@ -24,7 +24,7 @@ def pretrain(
 ) -> None:
     """Train a network on distant rows. The model is usable as it is."""
     loaded, runtime = o.recipe_of(recipe, changes), o.start(threads)
-    from weibo_weak.training.pretrain import pretrain
+    from weibo_weak.stages.pretrain import pretrain
 
     manifest = pretrain(shards, out, dev=dev, start=start, recipe=loaded, runtime=runtime)
     show_stage("pretrain", out, manifest)
@@ -47,8 +47,8 @@ def finetune(
 ) -> None:
     """Continue from MODEL on gold labels, by MODEL's own recipe unless another is named."""
     runtime = o.start(threads, scheduler)
-    from weibo_weak.model.folder import stored_recipe
-    from weibo_weak.training.finetune import finetune
+    from weibo_weak.models.folder import stored_recipe
+    from weibo_weak.stages.finetune import finetune
 
     reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
     loaded = o.recipe_of(recipe or stored_recipe(model), changes, positive=positive, **reading)

@@ -11,8 +11,7 @@ import typer
 from weibo_weak.store.manifest import Manifest
 
 if TYPE_CHECKING:
-    from weibo_weak.model.metrics import Scores
-    from weibo_weak.scoring.evaluation import Evaluation
+    from weibo_weak.metrics import Evaluation, Scores
 
 
 def show_json(value: Any) -> None:

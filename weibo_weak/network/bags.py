@@ -44,8 +44,8 @@ class Bags(NamedTuple):
         """The number of features in each bag."""
         return self.offsets[1:] - self.offsets[:-1]
 
-    def fit(self, limit: int) -> bool:
-        """Whether every id is from 0 up to `limit`. Kernels rely on it."""
+    def has_ids_below(self, limit: int) -> bool:
+        """Whether every id is at least 0 and below `limit`. Kernels rely on it."""
         # Seen as unsigned, a negative id is too large as well.
         return len(self.ids) == 0 or bool(self.ids.view(np.uint32).max() < limit)
 
@@ -69,6 +69,14 @@ class Bags(NamedTuple):
         """The same rows, with just the entries of `ids` for which `kept` is true."""
         return type(self)(self.ids[kept], np.concatenate([[0], kept]).cumsum()[self.offsets])
 
+    def sums(self, weights: NDArray[np.float32]) -> NDArray[np.float32]:
+        """For each bag, the sum of the rows of `weights` that its ids name."""
+        if not self.has_ids_below(len(weights)):
+            raise IndexError("a bag has an id that the weights lack")
+        sums = np.empty((self.rows, weights.shape[1]), np.float32)
+        _add_weights(*self, weights, sums)
+        return sums
+
     def to_arrow(self) -> pa.ListArray:
         """An Arrow `list<int32>` array."""
         return pa.ListArray.from_arrays(pa.array(self.offsets, pa.int32()), self.ids)
@@ -78,6 +86,21 @@ class Bags(NamedTuple):
         dense = np.zeros((self.rows, width), np.float32)
         dense[self.owners(), self.ids] = 1
         return dense
+
+
+@kernel
+def _add_weights(
+    ids: NDArray[np.int32],
+    offsets: NDArray[np.int64],
+    weights: NDArray[np.float32],
+    sums: NDArray[np.float32],
+) -> None:
+    for row in range(len(sums)):
+        for output in range(sums.shape[1]):
+            total = np.float32(0)
+            for at in range(offsets[row], offsets[row + 1]):
+                total += weights[unsigned(ids[unsigned(at)]), output]
+            sums[row, output] = total
 
 
 @kernel

@@ -108,5 +108,5 @@ def _logits(layout: Layout, weights: Weights, bags: Bags) -> Floats:
 
 
 def _check_range(bags: Bags, limit: int) -> None:
-    if not bags.fit(limit):
+    if not bags.has_ids_below(limit):
         raise TrainingError(f"An id lies outside the {limit:,} that the network has.")

@@ -12,7 +12,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
-from weibo_weak.jit import splat
+from weibo_weak.jit import address, splat
 
 _FEATURES = numba.config.CPU_FEATURES
 if _FEATURES is None:
@@ -50,8 +50,8 @@ def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
+    start = address(context, builder, kind, array, at, vector.count)
+    return builder.bitcast(start, vector.as_pointer())
 
 
 def _registers(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: int) -> list[Any]:

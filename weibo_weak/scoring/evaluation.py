@@ -1,7 +1,7 @@
 """A model against a gold file, with the checks that say whether its score can be believed."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -9,10 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from weibo_weak.classes import NEGATIVE, POSITIVE
+from weibo_weak.datasets import EVALUATION, MODEL, EvaluationDetails
 from weibo_weak.errors import InputError
-from weibo_weak.model.folder import load_model
-from weibo_weak.model.metrics import Scores, score
-from weibo_weak.model.model import Model
+from weibo_weak.metrics import Evaluation, score
+from weibo_weak.models.folder import load_model
+from weibo_weak.models.model import Model
 from weibo_weak.readers.gold import Gold, read_gold
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
 from weibo_weak.store.manifest import Manifest
@@ -28,27 +29,6 @@ from weibo_weak.training.gold import GoldRows
 _LEAST_COVERAGE, _LEAST_AGREEMENT = 0.5, 0.95
 
 
-class Evaluation(Scores):
-    """Scores on every labelled row.
-
-    Attributes:
-        without_emoticons: The scores with emoticons removed, if the labels merely repeat them.
-        unseen: The scores on the other rows, if the model was trained on some of these texts.
-        no_known_feature: Rows in which the model knew nothing.
-    """
-
-    without_emoticons: Scores | None = None
-    unseen: Scores | None = None
-    no_known_feature: int = 0
-    dropped: dict[str, int] = msgspec.field(default_factory=dict)
-    notes: list[str] = msgspec.field(default_factory=list)
-
-    @classmethod
-    def of(cls, manifest: Manifest) -> Self:
-        """The evaluation that a run stored."""
-        return msgspec.convert(manifest.details["evaluation"], cls)
-
-
 def evaluate(model: PathLike, file: PathLike, *, recipe: RecipeLike = None) -> Evaluation:
     """Score a saved model on a labelled file. Only the recipe's `ingest` table matters."""
     loaded = load_model(model)
@@ -59,16 +39,16 @@ def store_evaluation(
     model: Path, file: PathLike, out: Path, *, recipe: RecipeLike, runtime: Runtime
 ) -> Manifest:
     """Keep the evaluation in a folder, with each row's prediction as its part."""
-    source = Manifest.read(model, "model")
-    gold = read_gold(file, load_recipe(recipe).ingest, source.details["classes"])
-    inputs = {"model": source.fingerprint(), "test": GoldRows.of(gold).fingerprint()}
+    source = MODEL.open(model)
+    gold = read_gold(file, load_recipe(recipe).ingest, source.details.classes)
+    inputs = {**source.as_input(), "test": GoldRows.of(gold).fingerprint()}
 
     def make(space: Workspace) -> Manifest:
         (receipt,) = space.run([Task(_write, (model.resolve(), gold, file), inputs)])
-        found = receipt.data
-        return space.publish(receipt.files, dropped=found["dropped"], details={"evaluation": found})
+        found = msgspec.convert(receipt.data, Evaluation)
+        return space.publish(receipt.files, dropped=found.dropped, details=EvaluationDetails(found))
 
-    return Workspace(out, "evaluation", {}, inputs, runtime, [model]).build(make)
+    return EVALUATION.workspace(out, {}, inputs, runtime, [model]).build(make)
 
 
 def _write(folder: Path, model: Path, gold: Gold, file: PathLike) -> Outcome:

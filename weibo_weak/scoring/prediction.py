@@ -13,9 +13,9 @@ import polars as pl
 import pyarrow as pa
 
 from weibo_weak.errors import InputError, StoreError
-from weibo_weak.model.explain import explain as explain_texts
-from weibo_weak.model.folder import load_model
-from weibo_weak.model.model import Model
+from weibo_weak.models.explanation import explain as explain_texts
+from weibo_weak.models.folder import load_model
+from weibo_weak.models.model import Model
 from weibo_weak.readers import find_files
 from weibo_weak.readers.rows import Rows, read_rows
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
@@ -147,7 +147,7 @@ def _score(held: Model | tuple[Path, str], explain: bool, batch: Rows) -> pa.Tab
     added.hstack([pl.Series("no_known_feature", unknown)], in_place=True)
     if explain:
         pair = pl.format("{} {}", *map(pl.element().struct.field, ("word", "weight")))
-        words = explain_texts(model, batch.texts).list.eval(pair).list.join("; ")
+        words = pl.Series(explain_texts(model, batch.texts)).list.eval(pair).list.join("; ")
         added.hstack([words.alias("explanation")], in_place=True)
     # An input's column keeps its values under another name, e.g. an earlier model's prediction.
     names = batch.table.column_names

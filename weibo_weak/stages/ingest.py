@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from weibo_weak.datasets import MESSAGES, MessagesDetails
 from weibo_weak.errors import InputError
 from weibo_weak.readers.batches import Rejected
 from weibo_weak.readers.discovery import File, Found, discover
@@ -15,7 +16,6 @@ from weibo_weak.readers.fields import missing_column
 from weibo_weak.readers.walk import BY_NAME, Tally, first_few, skip_reasons, tally_notes
 from weibo_weak.recipe import IngestSettings, PathLike, RecipeLike, as_paths, load_recipe
 from weibo_weak.stages.ingest_task import (
-    COLUMNS,
     REJECTED,
     UNREAD_DATES,
     Report,
@@ -67,7 +67,7 @@ def ingest(
         return _finish(workspace, workspace.run(tasks, "ingest"), found, settings, label_column)
 
     reads = sorted({file.path.parent for file in found.files})
-    return Workspace(out, "messages", settings, stamps, runtime, reads).build(make)
+    return MESSAGES.workspace(out, settings, stamps, runtime, reads).build(make)
 
 
 def _stamp(path: Path) -> str:
@@ -152,14 +152,14 @@ def _finish(
         {REJECTED: rejected} if dropped else {},
         dropped=dropped,
         notes=notes,
-        details={
-            "files": len(tallies) - len(skipped),
-            "skipped": skipped,
-            "emoticon_hints": sorted(seen.hints),
-            "score_labels": seen.score_labels,
-            "score_error": seen.score_error,
-            "kept": stored_names(settings.keep, COLUMNS),
-        },
+        details=MessagesDetails(
+            files=len(tallies) - len(skipped),
+            skipped=skipped,
+            emoticon_hints=sorted(seen.hints),
+            kept=stored_names(settings.keep, MESSAGES.columns),
+            score_labels=seen.score_labels,
+            score_error=seen.score_error,
+        ),
     )
 
 

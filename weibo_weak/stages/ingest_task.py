@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from weibo_weak.classes import MOST_CLASSES
+from weibo_weak.datasets import MESSAGES
 from weibo_weak.readers.batches import RowBatch
 from weibo_weak.readers.cells import column_text
 from weibo_weak.readers.crawlers import likely_crawler
@@ -28,7 +29,6 @@ from weibo_weak.store.tasks import Outcome
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.markup import clean
 
-COLUMNS = ("id", "text", "quoted", "created_at", "file", "stars", "scores")
 REJECTED = "rejected.jsonl"
 UNREAD_DATES = "unread dates"
 PART_ROWS = 250_000
@@ -126,7 +126,7 @@ class _PartWriter:
     """Cleans rows a few megabytes at a time, whichever files they are from, and writes parts."""
 
     def __init__(self, folder: Path, keep: Sequence[str]) -> None:
-        self.folder, self.keep = folder, stored_names(keep, COLUMNS)
+        self.folder, self.keep = folder, stored_names(keep, MESSAGES.columns)
         self.written: dict[str, int] = {}
         self.unread_dates = 0
         self._raw: list[pl.DataFrame] = []
@@ -161,7 +161,7 @@ class _PartWriter:
         kept = [rows[str(number)].to_arrow() for number in range(len(self.keep))]
         ids, *arrays = (column.to_arrow() for column in others)
         columns = [ids, own.to_arrow(), quoted.to_arrow(), *arrays, scores, *kept]
-        self._tables.append(pa.Table.from_arrays(columns, [*COLUMNS, *self.keep]))
+        self._tables.append(pa.Table.from_arrays(columns, [*MESSAGES.columns, *self.keep]))
 
     def _write(self, is_last: bool) -> None:
         while self._tables:

@@ -2,37 +2,36 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import compress
 from pathlib import Path
 
 import msgspec
-import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from weibo_weak.classes import NEGATIVE, POSITIVE
+from weibo_weak.datasets import TOKENS, VOCABULARY, VocabularyDetails
 from weibo_weak.errors import InputError
-from weibo_weak.readers.gold import Gold, read_gold
-from weibo_weak.recipe import IngestSettings, PathLike, RecipeLike, VocabSettings, load_recipe
+from weibo_weak.readers.gold import read_gold
+from weibo_weak.recipe import PathLike, RecipeLike, VocabSettings, load_recipe
 from weibo_weak.store.buckets import bucket_ranges, read_buckets, write_buckets
-from weibo_weak.store.manifest import Manifest, digest
-from weibo_weak.store.parts import open_folder, read_part, write_part
+from weibo_weak.store.manifest import Manifest
+from weibo_weak.store.parts import read_part, write_part
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Outcome, Stored, Task
 from weibo_weak.store.workspace import Workspace
 from weibo_weak.text.buffers import StringLists
 from weibo_weak.text.exclusion import Files, excluded_identities
 from weibo_weak.text.features import Segmented
-from weibo_weak.text.identity import gold_identities
+from weibo_weak.text.settings import TextSettings
 from weibo_weak.text.vocabulary import (
     NEGATIVE_ROW,
     POSITIVE_ROW,
     UNLABELLED,
-    TextSettings,
     count_features,
     with_kind_names,
     without_emoticons,
 )
+from weibo_weak.training.gold import GoldRows
 
 _MOST_EMOTICONS = 1024
 
@@ -53,15 +52,18 @@ def vocab(
     """
     loaded = load_recipe(recipe)
     settings = loaded.vocab
-    source, parts = open_folder(tokens, "tokens")
-    text = msgspec.structs.replace(TextSettings.of(source), features=settings.features)
-    labelled = _gold(gold, exclude, loaded.ingest) if gold else None
-    inputs = {"tokens": source.fingerprint()}
-    if labelled:
-        inputs["gold"] = digest([labelled.texts.to_pylist(), labelled.labels])
+    source = TOKENS.open(tokens)
+    text = msgspec.structs.replace(source.details.text, features=settings.features)
+    inputs, labelled = source.as_input(), None
+    if gold:
+        labelled = GoldRows.of(read_gold(gold, loaded.ingest))
+        labelled = labelled.without(excluded_identities(exclude, loaded.ingest))
+        inputs["gold"] = labelled.fingerprint()
 
     def make(space: Workspace) -> Manifest:
-        tasks = [Task(_count_part, (p, text), [p.part.checksum, text.features]) for p in parts]
+        tasks = [
+            Task(_count_part, (p, text), [p.part.checksum, text.features]) for p in source.parts
+        ]
         if labelled:
             tasks.append(Task(_count_gold, (labelled, text), space.identity))
         counted = space.run(tasks, "vocab: count")
@@ -79,23 +81,17 @@ def vocab(
         for receipt in counted:
             emoticons.update(receipt.data or {})
         commonest = sorted(emoticons.items(), key=lambda item: (-item[1], item[0]))
-        rows = source.rows_out + (len(labelled.labels) if labelled else 0)
+        rows = source.manifest.rows_out + (len(labelled) if labelled else 0)
         return space.publish(
             best.files,
             dropped={"too rare": distinct - kept},
             notes=[f"Features ({', '.join(settings.features)}) counted in {rows:,} rows."],
-            details={"text": text, "emoticons": commonest[:_MOST_EMOTICONS]},
+            details=VocabularyDetails(text, commonest[:_MOST_EMOTICONS]),
             keep_work=False,
         )
 
     used = msgspec.structs.replace(settings, count_gold=bool(gold))
-    return Workspace(out, "vocabulary", used, inputs, runtime, [Path(tokens)]).build(make)
-
-
-def _gold(path: PathLike, exclude: Files, settings: IngestSettings) -> Gold:
-    gold = read_gold(path, settings)
-    kept = ~np.isin(gold_identities(gold.texts), excluded_identities(exclude, settings))
-    return gold._replace(texts=gold.texts.filter(kept), labels=list(compress(gold.labels, kept)))
+    return VOCABULARY.workspace(out, used, inputs, runtime, [Path(tokens)]).build(make)
 
 
 def _count_part(folder: Path, part: Stored, text: TextSettings) -> Outcome:
@@ -106,7 +102,7 @@ def _count_part(folder: Path, part: Stored, text: TextSettings) -> Outcome:
     return Outcome(counted, data=dict(emoticons.iter_rows()))
 
 
-def _count_gold(folder: Path, gold: Gold, text: TextSettings) -> Outcome:
+def _count_gold(folder: Path, gold: GoldRows, text: TextSettings) -> Outcome:
     return Outcome(
         _write_counts(
             folder, text.segment(gold.texts), pl.Series(gold.labels, dtype=pl.String), text

@@ -8,7 +8,7 @@ import xxhash
 
 from weibo_weak.errors import StoreError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 MARKER = ".weibo-weak"
 
@@ -53,10 +53,15 @@ def _refusal(path: Path) -> StoreError:
 
 
 class Manifest(msgspec.Struct, kw_only=True):
-    """`rows_in` equals `rows_out` plus the sum of `dropped`."""
+    """`rows_in` equals `rows_out` plus the sum of `dropped`.
+
+    `details` are what later stages read, and `datasets.py` gives their type for each `kind`.
+    `statistics` are only for people, so a change in them makes no later stage out of date.
+    """
 
     format_version: int = FORMAT_VERSION
     kind: str
+    revision: str = ""
     settings: dict[str, Any] = {}
     inputs: dict[str, str] = {}
     rows_in: int = 0
@@ -64,6 +69,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     dropped: dict[str, int] = {}
     notes: list[str] = []
     details: dict[str, Any] = {}
+    statistics: dict[str, Any] = {}
     parts: list[Part] = []
     files: list[Part] = []
 
@@ -76,10 +82,10 @@ class Manifest(msgspec.Struct, kw_only=True):
         try:
             fields = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
             version = fields.get("format_version")
-            if version != FORMAT_VERSION:
+            if version not in range(1, FORMAT_VERSION + 1):
                 raise StoreError(
-                    f"{path} has format version {version}, and this weibo-weak reads version "
-                    f"{FORMAT_VERSION}. Upgrade weibo-weak."
+                    f"{path} has format version {version}, and this weibo-weak reads up to "
+                    f"version {FORMAT_VERSION}. Upgrade weibo-weak."
                 )
             seal = fields.pop("checksum", None)
             manifest = msgspec.convert(fields, cls)

@@ -6,21 +6,15 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from weibo_weak.store.manifest import Manifest
 from weibo_weak.store.tasks import Stored
 
 
-def open_folder(folder: str | Path, *kinds: str) -> tuple[Manifest, list[Stored]]:
-    """The manifest and the parts of a finished folder of one of `kinds`."""
-    manifest = Manifest.read(Path(folder), *kinds)
-    return manifest, [Stored(Path(folder).resolve(), part) for part in manifest.parts]
-
-
-def read_part(stored: Stored, columns: Sequence[str] | None = None, omit: str = "") -> pa.Table:
-    """The rows of a part, read on the calling thread: `columns` or all, but not `omit`."""
+def read_part(stored: Stored, columns: Sequence[str] | None = None) -> pa.Table:
+    """The rows of a part, read on the calling thread: those of `columns` that it has, or all."""
     with pa.OSFile(str(stored.part.checked(stored.folder))) as source:
         file = pq.ParquetFile(source, pre_buffer=False)
-        wanted = [name for name in columns or file.schema_arrow.names if name != omit]
+        names = file.schema_arrow.names
+        wanted = [name for name in columns or names if name in names]
         return file.read(wanted, use_threads=False)
 
 

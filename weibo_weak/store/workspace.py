@@ -33,6 +33,7 @@ class Workspace:
         inputs: A fingerprint for each input, by name.
         runtime: Where the tasks run.
         reads: The paths that tasks read. None may be `out`, and workers must see them all.
+        revision: Names the code that does the work. What other code made is made again.
     """
 
     def __init__(
@@ -43,11 +44,14 @@ class Workspace:
         inputs: Mapping[str, str],
         runtime: Runtime | None = None,
         reads: Iterable[Path] = (),
+        revision: str = "",
     ) -> None:
         self.folder = Path(out).resolve()
         self.work = self.folder / WORK
         self.runtime = runtime or Runtime()
-        self._plan = Manifest(kind=kind, settings=plain(settings), inputs=dict(inputs))
+        self._plan = Manifest(
+            kind=kind, revision=revision, settings=plain(settings), inputs=dict(inputs)
+        )
         self._reads = [path.resolve() for path in reads]
         self._used: set[str] = set()
         if self.folder in self._reads:
@@ -71,10 +75,11 @@ class Workspace:
     @property
     def identity(self) -> Any:
         """The identity of a task that depends on every setting and input."""
-        return [self._plan.settings, self._plan.inputs]
+        return [self._plan.revision, self._plan.settings, self._plan.inputs]
 
     def run(self, tasks: Sequence[Task], title: str = "") -> list[Receipt]:
         """The receipts of `tasks`, in order. Equal tasks run once."""
+        tasks = [task._replace(identity=[self._plan.revision, task.identity]) for task in tasks]
         keys = [task.key for task in tasks]
         distinct = dict(zip(keys, tasks, strict=True))
         self._used.update(keys)
@@ -91,7 +96,8 @@ class Workspace:
         rows_out: int | None = None,
         dropped: Mapping[str, int] = {},
         notes: Sequence[str] = (),
-        details: Mapping[str, Any] = {},
+        details: msgspec.Struct | None = None,
+        statistics: msgspec.Struct | None = None,
         keep_work: bool = True,
     ) -> Manifest:
         """Replace the folder's content, and write the manifest last.
@@ -102,7 +108,8 @@ class Workspace:
             rows_out: The rows that came out, if not those of `parts`.
             dropped: Rows that went in and did not come out, by reason.
             notes: Sentences for the summary.
-            details: What later stages and the report need to know.
+            details: What later stages need to know.
+            statistics: Figures for the report.
             keep_work: Keep the results of this run's tasks for the next one.
         """
         paths = {name: self._written(name, file) for name, file in files.items()}
@@ -117,7 +124,8 @@ class Workspace:
             rows_out=rows,
             dropped={reason: count for reason, count in dropped.items() if count},
             notes=list(notes),
-            details=plain(details),
+            details=plain(details or {}),
+            statistics=plain(statistics or {}),
             parts=numbered,
             files=[msgspec.structs.replace(Part.of(path), name=n) for n, path in paths.items()],
         )
@@ -157,6 +165,8 @@ class Workspace:
             if _version(self.folder / MANIFEST) > FORMAT_VERSION:
                 raise
             return f"{MANIFEST} is damaged"
+        if found.revision != self._plan.revision:
+            return "made by another release of weibo-weak"
         changes = [
             *_changes("setting", found.settings, self._plan.settings),
             *_changes("input", found.inputs, self._plan.inputs),

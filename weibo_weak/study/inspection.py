@@ -7,7 +7,7 @@ from weibo_weak.recipe import IngestSettings, PathLike
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.markup import clean
-from weibo_weak.text.plain import strip
+from weibo_weak.text.plain import make_plain
 
 _SHOWN, _WIDTH = 5, 60
 
@@ -16,7 +16,7 @@ def inspect_raw(path: PathLike, settings: IngestSettings) -> list[tuple[str, str
     """Headings and findings, from the first thousand rows under `path`."""
     seen = preview(path, settings)
     own, _ = clean(Strings.of(seen.texts))
-    emoticons = strip(own).emoticons
+    emoticons = make_plain(own).emoticons
     known = np.logical_or(*Lexicon.load().sides(emoticons)).sum()
     columns = (f"{name} ({role})" if role else name for name, role in seen.columns.items())
     facts = [

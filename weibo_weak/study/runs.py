@@ -4,27 +4,18 @@ from pathlib import Path
 
 import msgspec
 
+from weibo_weak.datasets import STAGES
 from weibo_weak.errors import StoreError
 from weibo_weak.store.folders import write_file
 from weibo_weak.store.manifest import MANIFEST, Manifest
 
-# Each folder in the order of a run, with the name that it gives to the folder before it.
-_INPUTS = {
-    "messages": "",
-    "distant": "messages",
-    "tokens": "distant",
-    "vocab": "tokens",
-    "shards": "vocabulary",
-    "pretrained": "shards",
-    "model": "model",
-    "evaluation": "model",
-}
+_FOLDERS = [place.folder for place in STAGES.values()]
 
 
 def finished_stages(run: Path) -> dict[str, Manifest]:
     """The manifest of each finished folder, by the folder's name."""
     found = {
-        name: Manifest.read(run / name) for name in _INPUTS if (run / name / MANIFEST).exists()
+        name: Manifest.read(run / name) for name in _FOLDERS if (run / name / MANIFEST).exists()
     }
     if not found:
         state = "no finished stage in it" if run.exists() else "no such folder"
@@ -36,9 +27,9 @@ def current_stages(stages: dict[str, Manifest]) -> dict[str, Manifest]:
     """`stages` up to the first that was made from an earlier state of the one before it."""
     current: dict[str, Manifest] = {}
     before = None
-    for name, key in _INPUTS.items():
+    for name in _FOLDERS:
         manifest = stages.get(name)
-        if manifest and before and manifest.inputs.get(key) != before.fingerprint():
+        if manifest and before and manifest.inputs.get(before.kind) != before.fingerprint():
             break
         if manifest:
             current[name] = manifest

@@ -12,11 +12,11 @@ from weibo_weak.text.plain import from_raw
 Files = PathLike | Iterable[PathLike] | None
 
 
-def excluded_gists(files: Files, settings: IngestSettings) -> Hashes:
+def excluded_loose_keys(files: Files, settings: IngestSettings) -> Hashes:
     """What no distant row may match: each message, and each part of its chain."""
     columns = (read_texts(path, settings) for path in as_paths(files))
     return _distinct(
-        identify(from_raw(texts, apart=apart).texts).gists
+        identify(from_raw(texts, apart=apart).texts).loose_keys
         for texts in columns
         for apart in (False, True)
     )

@@ -44,7 +44,7 @@ class Segmented(NamedTuple):
         return 4 * longest + emoticons.items.rows + 1
 
 
-class Counts(NamedTuple):
+class FeatureCounts(NamedTuple):
     """Distinct features, in order of first occurrence.
 
     `tokens` spells them, with a space inside a word pair. `documents[i, g]` is the number of
@@ -62,7 +62,9 @@ def kind_mask(kinds: Iterable[str]) -> int:
     return sum(1 << KINDS.index(kind) for kind in set(kinds))
 
 
-def count(rows: Segmented, kinds: Iterable[str], groups: Integers, group_count: int) -> Counts:
+def count(
+    rows: Segmented, kinds: Iterable[str], groups: Integers, group_count: int
+) -> FeatureCounts:
     """Exact document frequencies. `groups` holds each row's group, from 0."""
     row_keys = np.empty(rows.most_features(), np.uint64)
     spans = np.empty((len(row_keys), 5), np.int64)
@@ -78,7 +80,7 @@ def count(rows: Segmented, kinds: Iterable[str], groups: Integers, group_count: 
         distinct = _count(rows.buffers(), mask, groups, row_keys, spans, table, *outputs)
         if distinct >= 0:
             tokens = Strings.wrap(text, ends[: distinct + 1])
-            return Counts(keys[:distinct], found[:distinct], tokens, documents[:distinct])
+            return FeatureCounts(keys[:distinct], found[:distinct], tokens, documents[:distinct])
         room *= 2
 
 

@@ -14,7 +14,7 @@ from weibo_weak.text.plain import from_raw, is_han
 
 Hashes = NDArray[np.uint64]
 
-_HAN_FOR_A_GIST = 3
+_HAN_FOR_A_LOOSE_KEY = 3
 _WORDS_TO_TELL_APART = 5
 
 
@@ -24,13 +24,13 @@ class Identities(NamedTuple):
     Attributes:
         ranks: A seeded hash of its Han characters, letters and digits. Texts that differ only in
             spaces, punctuation or emoji are repeats, and share a rank.
-        gists: A hash of its Han characters alone, if it has three. This looser match keeps gold
-            texts out of the distant rows even when a price or a short link differs.
+        loose_keys: A hash of its Han characters alone, if it has three. This looser match keeps
+            gold texts out of the distant rows even when a price or a short link differs.
         lengths: Its Han characters, plus its runs of letters and digits.
     """
 
     ranks: Hashes
-    gists: Hashes
+    loose_keys: Hashes
     lengths: NDArray[np.int64]
 
 
@@ -39,10 +39,10 @@ def identify(texts: Strings, seed: int = 0, only: Flags | None = None) -> Identi
 
     Texts outside `only` are not read, and get those of an empty text.
     """
-    ranks, gists = np.empty((2, texts.rows), np.uint64)
-    found = Identities(ranks, gists, np.empty(texts.rows, np.int64))
+    ranks, loose_keys = np.empty((2, texts.rows), np.uint64)
+    found = Identities(ranks, loose_keys, np.empty(texts.rows, np.int64))
     wanted = np.ones(texts.rows, np.bool_) if only is None else only
-    _identify(*texts, wanted, seed, ranks, gists, found.lengths)
+    _identify(*texts, wanted, seed, ranks, loose_keys, found.lengths)
     return found
 
 
@@ -65,7 +65,7 @@ def _identify(
     wanted: Flags,
     seed: int,
     ranks: Hashes,
-    gists: Hashes,
+    loose_keys: Hashes,
     lengths: NDArray[np.int64],
 ) -> None:
     for row in range(len(offsets) - 1):
@@ -89,5 +89,5 @@ def _identify(
             else:
                 in_run = False
         ranks[row] = finish(absorb(absorb(everything, seed), 0))
-        gists[row] = finish(han_only if han >= _HAN_FOR_A_GIST else everything)
+        loose_keys[row] = finish(han_only if han >= _HAN_FOR_A_LOOSE_KEY else everything)
         lengths[row] = han + runs

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from weibo_weak.errors import RecipeError
 from weibo_weak.recipe import read_toml
 from weibo_weak.text.buffers import StringLists, Strings
-from weibo_weak.text.plain import strip
+from weibo_weak.text.plain import make_plain
 
 
 class Lexicon(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -83,7 +83,7 @@ def _quoted(value: object) -> str:
 
 
 def _name(path: Path, written: str) -> str:
-    found = strip(Strings.of([f"[{written.strip('[] ')}]"])).emoticons.items.to_list()
+    found = make_plain(Strings.of([f"[{written.strip('[] ')}]"])).emoticons.items.to_list()
     if len(found) != 1:
         raise RecipeError(
             f"{path}: {written!r} cannot be an emoticon. A name is the 1 to 12 Han characters, "

@@ -1,7 +1,7 @@
 """The one cleaner: from a message as it was saved to its own words and its quoted chain.
 
-Kernels see every message. Only those that show a sign of HTML, entities or page furniture pass
-through `furniture.strip` first, so ordinary text loads no regular expression engine.
+Kernels see every message. Only those that show a sign of HTML, entities or page markers pass
+through `page_markup.remove_markup` first, so ordinary text loads no regular expression engine.
 """
 
 import numpy as np
@@ -14,8 +14,8 @@ from weibo_weak.text.scanning import openings, skip
 
 Flags = NDArray[np.bool_]
 
-# Whatever `furniture.strip` would change contains one of these. The bar marks the byte at which
-# a sign is looked for: one that does not occur inside Chinese characters.
+# Every text that `remove_markup` would change contains one of these. The bar marks the byte at
+# which a sign is looked for: one that does not occur inside Chinese characters.
 _SIGNS = (
     *("|<", "|&", "{|%", "|%}", "转发理由|:", "转发内容|:", "|[组图共", "|\xa0原图"),
     *("|.全文", "|. 全文", "|…全文", "|… 全文", "|.展开", "|. 展开", "|…展开", "|… 展开"),
@@ -60,9 +60,9 @@ def clean(texts: Strings) -> tuple[Strings, Strings]:
     marked = np.empty(texts.rows, np.bool_)
     stripped = _NO_TEXTS
     if _mark(*texts, *_SIGN_TEXTS, _SIGN_ANCHORS, _SIGN_BYTES, marked):
-        from weibo_weak.text import furniture
+        from weibo_weak.text import page_markup
 
-        stripped = furniture.strip(texts, marked)
+        stripped = page_markup.remove_markup(texts, marked)
     return split_chains(texts, marked, stripped)
 
 

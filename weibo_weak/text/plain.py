@@ -45,7 +45,7 @@ class Plain(NamedTuple):
     offsets: Offsets
 
 
-def strip(own: Strings, quoted: Strings | None = None, *, apart: bool = False) -> Plain:
+def make_plain(own: Strings, quoted: Strings | None = None, *, apart: bool = False) -> Plain:
     """Make cleaned messages plain. Whatever is removed leaves one space.
 
     Args:
@@ -53,7 +53,7 @@ def strip(own: Strings, quoted: Strings | None = None, *, apart: bool = False) -
         quoted: Their `//@` chains, if these are wanted.
         apart: Give each quoted part as a text of its own, after the own words of its message.
 
-    >>> plain = strip(Strings.of(["@小明 哈哈OK[泪]到了 http://t.cn/x"]))
+    >>> plain = make_plain(Strings.of(["@小明 哈哈OK[泪]到了 http://t.cn/x"]))
     >>> plain.texts.to_list(), plain.emoticons.items.to_list()
     (['哈哈ok 到了'], ['泪'])
     """
@@ -64,7 +64,7 @@ def strip(own: Strings, quoted: Strings | None = None, *, apart: bool = False) -
     data, names = np.empty(size + own.rows, np.uint8), np.empty(size, np.uint8)
     ends, lists = np.empty(most, np.int64), np.empty(most, np.int64)
     name_ends, sources = np.empty(size // 3 + 1, np.int64), np.empty(own.rows + 1, np.int64)
-    _strip(*own, *quoted, apart, data, ends, names, name_ends, lists, sources)
+    _make_plain(*own, *quoted, apart, data, ends, names, name_ends, lists, sources)
     count = sources[-1] + 1
     emoticons = Strings.wrap(names, name_ends[: lists[count - 1] + 1])
     texts = Strings.wrap(data, ends[:count])
@@ -80,7 +80,7 @@ def may_have_emoticons(texts: Strings) -> Flags:
 
 def from_raw(texts: Any, *, apart: bool = False) -> Plain:
     """Clean raw messages and make them plain, keeping each one's quoted chain."""
-    return strip(*clean(Strings.of(texts)), apart=apart)
+    return make_plain(*clean(Strings.of(texts)), apart=apart)
 
 
 @inline
@@ -96,7 +96,7 @@ def _find_brackets(data: Bytes, offsets: Offsets, found: Flags) -> None:
 
 
 @kernel
-def _strip(
+def _make_plain(
     own: Bytes,
     own_offsets: Offsets,
     quoted: Bytes,
@@ -128,7 +128,7 @@ def _strip(
                     size += 1
                     at += 1
                     continue
-                if byte == _OPEN and not _is_furniture(data, at + 1, after):
+                if byte == _OPEN and not _is_site_tag(data, at + 1, after):
                     written = name_ends[emoticons] - (at + 1)
                     for inner in range(at + 1, after - 1):
                         names[written + inner] = _LOWER[data[inner]]
@@ -211,7 +211,7 @@ def _end_of_emoticon(data: Bytes, start: int, stop: int) -> int:
 
 
 @inline
-def _is_furniture(data: Bytes, name: int, stop: int) -> bool:
+def _is_site_tag(data: Bytes, name: int, stop: int) -> bool:
     if stop - name > len(_SHEETS) and _has(data, stop - len(_SHEETS), stop, _SHEETS):
         return 48 <= signed(data[stop - len(_SHEETS) - 1]) <= 57
     return (

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from weibo_weak.jit import inline, lowest_bit, splat, unsigned
+from weibo_weak.jit import address, inline, lowest_bit, splat, unsigned
 from weibo_weak.text.buffers import Bytes
 
 # Each is a range for a byte, and a range for the byte two further on.
@@ -35,7 +35,7 @@ def openings(texts: Iterable[str]) -> Openings:
 
 def _matches(typing: Any, data: Any, at: Any, wanted: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = builder.gep(context.make_array(data)(context, builder, values[0]).data, [values[1]])
+        start = address(context, builder, data, values[0], values[1], _WIDTH + 2)
 
         def within(shift: int, low: Any, high: Any) -> Any:
             place = builder.bitcast(
@@ -59,7 +59,7 @@ def _matches(typing: Any, data: Any, at: Any, wanted: Any) -> Any:
 def _copy(typing: Any, out: Any, to: Any, data: Any, at: Any, size: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         target, source = (
-            builder.gep(context.make_array(kind)(context, builder, array).data, [position])
+            address(context, builder, kind, array, position, values[4])
             for kind, array, position in [(out, *values[:2]), (data, *values[2:4])]
         )
         cgutils.raw_memcpy(builder, target, source, values[4], 1)

@@ -11,35 +11,14 @@ from numpy.typing import NDArray
 
 from weibo_weak.errors import InputError
 from weibo_weak.network.bags import Bags
-from weibo_weak.store.manifest import Manifest
 from weibo_weak.text import features
 from weibo_weak.text.buffers import StringLists, Strings
 from weibo_weak.text.features import Segmented
-from weibo_weak.text.lexicon import Lexicon
-from weibo_weak.text.plain import from_raw
-from weibo_weak.text.segmenter import tokenize
+from weibo_weak.text.settings import TextSettings
 
 VOCABULARY_FILE = "vocabulary.arrow"
 # The groups in which rows are counted.
 UNLABELLED, NEGATIVE_ROW, POSITIVE_ROW = range(3)
-
-
-class TextSettings(msgspec.Struct, frozen=True):
-    """What the stages did to distant text, and so what must be done to any other."""
-
-    lexicon: Lexicon
-    user_words: str = ""
-    features: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, manifest: Manifest) -> Self:
-        """The settings that a folder carries."""
-        return msgspec.convert(manifest.details["text"], cls)
-
-    def segment(self, raw: Any) -> Segmented:
-        """The one way from raw messages to tokens, for gold texts and scored ones alike."""
-        plain = from_raw(raw)
-        return Segmented(tokenize(plain.texts, self.user_words), plain.emoticons)
 
 
 def count_features(rows: Segmented, kinds: Sequence[str], groups: Any) -> pa.Table:

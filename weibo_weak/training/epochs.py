@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
-from weibo_weak.classes import POLARITIES
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.layers import Layers
 from weibo_weak.network.trainer import Trainer
@@ -28,13 +27,11 @@ class _Progress(msgspec.Struct):
     rows: int = 0
 
 
-def examples(batch: Batch, emoticons: int) -> Examples:
+def examples(batch: Batch, classes: int, emoticons: int) -> Examples:
     """The rows that have a target: their label, or any of the `emoticons` commonest emoticons."""
     known = batch.emoticons.only(batch.emoticons.ids < emoticons)
     labelled = batch.labels >= 0
-    ids = np.insert(
-        known.ids + len(POLARITIES), known.offsets[:-1][labelled], batch.labels[labelled]
-    )
+    ids = np.insert(known.ids + classes, known.offsets[:-1][labelled], batch.labels[labelled])
     targets = Bags(ids, known.offsets + np.concatenate([[0], labelled]).cumsum())
     rows = np.flatnonzero(targets.sizes)
     if len(rows) == targets.rows:
@@ -76,13 +73,13 @@ def run_epochs(
         if done.schedule.check(trainer, validation):
             trainer.copy_to(layers)
 
-    saved = time.monotonic()
+    saved, classes = time.monotonic(), len(shards.classes)
     with runtime.bar("pretrain", settings.epochs * shards.count, "shard") as advance:
         advance(done.shards_done)
         while done.shards_done < settings.epochs * shards.count:
             epoch, skipped = divmod(done.shards_done, shards.count)
             for shard in shards.shuffled(settings.seed, epoch, held_back=held_back, done=skipped):
-                bags, targets = examples(shard, layers.sizes[-1] - len(POLARITIES))
+                bags, targets = examples(shard, classes, layers.sizes[-1] - classes)
                 start = 0
                 while start < bags.rows:
                     due = (settings.check_every - done.batches_unchecked) * settings.batch

@@ -1,7 +1,7 @@
 """Gold rows in memory, and keeping training, dev and test rows apart."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -56,6 +56,10 @@ class GoldRows:
         """The rows that have one of `classes`."""
         return self.take(np.isin(self.labels, list(classes)))
 
+    def without(self, identities: Hashes) -> Self:
+        """The rows that repeat none of the texts with `identities`."""
+        return self.take(~np.isin(self.identities, identities))
+
     def positions(self, classes: Sequence[str]) -> NDArray[np.int64]:
         """Each row's class, as its position in `classes`."""
         return np.array([classes.index(label) for label in self.labels.tolist()], np.int64)
@@ -103,25 +107,14 @@ def prepare(
     excluded: Hashes | None = None,
 ) -> Prepared:
     """Drop the rows that would leak, report repeats, and set dev rows aside if there are none."""
-    dropped: Counter[str] = Counter()
     given = {"train": train, "dev": dev, "test": test}
-    notes = [note for name, rows in given.items() if rows and (note := _repeats(name, rows))]
-
-    def without(rows: GoldRows, unwanted: Hashes, reason: str) -> GoldRows:
-        found = np.isin(rows.identities, unwanted)
-        dropped[reason] += int(found.sum())
-        return rows.take(~found)
-
-    dev = dev or train.take(np.arange(0))
-    if excluded is not None:
-        train, dev = (without(rows, excluded, "in an excluded file") for rows in (train, dev))
-    if test:
-        # A test file that holds most of the gold is meant as a check of the fit, and is
-        # evaluated as one. Anything less is an accident that would flatter the score.
-        if np.isin(train.identities, test.identities).mean() <= 0.5:
-            train = without(train, test.identities, "train text that overlaps test")
-        dev = without(dev, test.identities, "dev text that overlaps test")
-    dev = without(dev, train.identities, "dev text that overlaps train")
+    rows = {role: each for role, each in given.items() if each is not None}
+    notes = [note for role, each in rows.items() if (note := _repeats(role, each))]
+    # A test file that holds most of the gold is meant as a check of the fit, and is evaluated
+    # as one. A smaller overlap is an accident that would make the score look too good.
+    is_check_of_fit = bool(test) and 2 * len(train.without(rows["test"].identities)) < len(train)
+    rows, dropped = remove_leaks(rows, excluded, is_check_of_fit)
+    train, dev = rows["train"], rows.get("dev", train.take(np.arange(0)))
     _check_classes(train, dev, source, dropped)
     if not dev:
         train, dev = train.split(settings.dev_share, settings.seed)
@@ -129,12 +122,37 @@ def prepare(
     return Prepared(train, dev, dropped, notes)
 
 
+def remove_leaks(
+    given: Mapping[str, GoldRows], excluded: Hashes | None, train_may_be_tested: bool = False
+) -> tuple[dict[str, GoldRows], Counter[str]]:
+    """`train`, `dev` and `test` rows that share no text, and the rows dropped, by reason.
+
+    Any of the three may be absent. Test rows always stay, even those that are `excluded`.
+    """
+    rows, dropped = dict(given), Counter[str]()
+
+    def drop(role: str, unwanted: Hashes | None, reason: str) -> None:
+        if role in rows and unwanted is not None:
+            kept = rows[role].without(unwanted)
+            dropped[reason] += len(rows[role]) - len(kept)
+            rows[role] = kept
+
+    for role in ("train", "dev"):
+        drop(role, excluded, "in an excluded file")
+    overlaps = [] if train_may_be_tested else [("train", "test")]
+    for role, other in [*overlaps, ("dev", "test"), ("dev", "train")]:
+        if other in rows:
+            drop(role, rows[other].identities, f"{role} text that overlaps {other}")
+    return rows, +dropped
+
+
 def _repeats(name: str, rows: GoldRows) -> str | None:
     distinct = len(np.unique(rows.identities))
     if distinct == len(rows):
         return None
-    torn = len(set(zip(rows.identities.tolist(), rows.labels.tolist(), strict=True))) - distinct
-    return f"Repeats in {name}: {len(rows) - distinct:,} rows, {torn:,} with another label."
+    pairs = set(zip(rows.identities.tolist(), rows.labels.tolist(), strict=True))
+    repeats, relabelled = len(rows) - distinct, len(pairs) - distinct
+    return f"Repeats in {name}: {repeats:,} rows, {relabelled:,} with another label."
 
 
 def _check_classes(train: GoldRows, dev: GoldRows, source: str, dropped: Counter[str]) -> None:

@@ -1,21 +1,19 @@
 """The paper's schedule: lower the rate when validation gets worse, and keep the best weights."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from weibo_weak.errors import TrainingError
+from weibo_weak.history import Check
 from weibo_weak.network.bags import Bags
-from weibo_weak.network.networks import Deep, Shallow
 from weibo_weak.network.softmax import accuracy, cross_entropy
 from weibo_weak.network.trainer import Trainer
-from weibo_weak.text.vocabulary import Vocabulary
 
-# Guessing costs 0.7 with two classes and 7 with a thousand. Nothing that is learning gets here.
-_HOPELESS_LOSS = 50
+# A loss above this means divergence: mere guessing gives 0.7 with two classes, and 7 with 1,000.
+_DIVERGED_LOSS = 50
 
 
 class Examples(NamedTuple):
@@ -28,26 +26,6 @@ class Examples(NamedTuple):
         """The same rows, in an order of this epoch's own."""
         order = np.random.default_rng([seed, epoch]).permutation(self.bags.rows)
         return Examples(self.bags.take(order), self.targets.take(order))
-
-
-class Check(msgspec.Struct):
-    """A point of a learning curve. `loss` and `accuracy` are those of the validation rows."""
-
-    rows: int
-    rate: float
-    training_loss: float
-    loss: float
-    accuracy: float
-
-
-class Tuned(NamedTuple):
-    """A fine-tuned network, and the logits that its settings gave dev before any refit."""
-
-    vocabulary: Vocabulary
-    network: Deep | Shallow
-    dev_logits: NDArray[Any]
-    chosen: dict[str, Any]
-    curve: list[Check]
 
 
 class Schedule(msgspec.Struct):
@@ -75,7 +53,7 @@ class Schedule(msgspec.Struct):
         """Add a point to the curve and adjust the rate. True if the weights are the best yet."""
         logits = trainer.logits(validation.bags)
         training_loss = self.unchecked_loss / max(1, self.unchecked_rows)
-        if not (training_loss < _HOPELESS_LOSS and math.isfinite(logits.sum(dtype=float))):
+        if not (training_loss < _DIVERGED_LOSS and math.isfinite(logits.sum(dtype=float))):
             raise TrainingError(
                 f"The loss diverged at a learning rate of {self.rate:g}. Set a lower rate."
             )

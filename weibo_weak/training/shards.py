@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from weibo_weak.datasets import SHARDS
 from weibo_weak.errors import InputError, StoreError
 from weibo_weak.network.bags import Bags
 from weibo_weak.recipe import PathLike
-from weibo_weak.store.parts import open_folder, read_part
-from weibo_weak.text.vocabulary import VOCABULARY_FILE, TextSettings, Vocabulary
+from weibo_weak.store.parts import read_part
+from weibo_weak.text.vocabulary import VOCABULARY_FILE, Vocabulary
 
 
 class Batch(NamedTuple):
@@ -21,7 +21,8 @@ class Batch(NamedTuple):
 
     Attributes:
         features: Ids in `Shards.vocabulary`, as compressed sparse rows.
-        labels: 0 for negative, 1 for positive, -1 for a row outside the balanced sample.
+        labels: Positions in `Shards.classes`, such as 0 for negative and 1 for positive.
+            A row outside the balanced sample has -1.
         emoticons: Positions in `Shards.emoticons`.
     """
 
@@ -32,6 +33,10 @@ class Batch(NamedTuple):
     def take(self, rows: NDArray[Any]) -> "Batch":
         """The rows at the given positions."""
         return Batch(self.features.take(rows), self.labels[rows], self.emoticons.take(rows))
+
+    def labelled(self) -> "Batch":
+        """The rows that have a label."""
+        return self.take(np.flatnonzero(self.labels >= 0))
 
     def between(self, start: int, stop: int) -> "Batch":
         """Rows `start` up to `stop`."""
@@ -52,13 +57,16 @@ class Shards:
     """The output of `encode`. Each shard is a random sample of the whole.
 
     Attributes:
+        classes: The names of the classes, in alphabetical order.
         emoticons: The names of the distant rows' emoticons, commonest first.
     """
 
     def __init__(self, folder: PathLike) -> None:
-        self.folder = Path(folder)
-        self.manifest, self._parts = open_folder(folder, "shards")
-        self.emoticons: list[str] = [name for name, _ in self.manifest.details["emoticons"]]
+        opened = SHARDS.open(folder)
+        self.folder, self.manifest, self.details = opened.path, opened.manifest, opened.details
+        self._parts = opened.parts
+        self.classes = tuple(self.details.classes)
+        self.emoticons = [name for name, _ in self.details.emoticons]
 
     @property
     def count(self) -> int:
@@ -69,7 +77,14 @@ class Shards:
     def vocabulary(self) -> Vocabulary:
         """The features that the ids stand for."""
         content = self.manifest.file(VOCABULARY_FILE).read(self.folder)
-        return Vocabulary.decode(content, TextSettings.of(self.manifest))
+        return Vocabulary.decode(content, self.details.text)
+
+    def other_vocabulary(self) -> str:
+        """The message for a model that cannot go on training with these shards."""
+        return (
+            f"{self.folder} and the model have different vocabularies. Encode the shards with "
+            "the vocabulary that the model was pretrained on."
+        )
 
     def read(self, number: int) -> Batch:
         """All rows of one shard, in their stored order, with every id checked."""
@@ -77,8 +92,8 @@ class Shards:
         labels = table["label"].fill_null(-1).to_numpy()
         batch = Batch(Bags.of(table["features"]), labels, Bags.of(table["emoticons"]))
         if not (
-            batch.features.fit(self.manifest.details["features"])
-            and batch.emoticons.fit(len(self.emoticons))
+            batch.features.has_ids_below(self.details.features)
+            and batch.emoticons.has_ids_below(len(self.emoticons))
         ):
             raise StoreError(f"{self._parts[number].path} has ids beyond its vocabulary.")
         return batch
@@ -116,7 +131,7 @@ class Shards:
             raise InputError(f"A batch needs at least 1 row, not {size}.")
         left: list[Batch] = []
         for shard in self.shuffled(seed, epoch):
-            wanted = shard if unlabelled else shard.take(np.flatnonzero(shard.labels >= 0))
+            wanted = shard if unlabelled else shard.labelled()
             rows = Batch.join([*left, wanted])
             whole = len(rows.labels) // size * size
             for start in range(0, whole, size):

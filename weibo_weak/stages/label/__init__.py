@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from weibo_weak.classes import NEGATIVE, POSITIVE
+from weibo_weak.datasets import DISTANT, MESSAGES, DistantDetails, MessagesDetails
 from weibo_weak.errors import InputError
 from weibo_weak.recipe import LabelSettings, PathLike, RecipeLike, load_recipe
 from weibo_weak.stages.label.candidates import extract
@@ -21,14 +22,13 @@ from weibo_weak.stages.label.sample import (
 )
 from weibo_weak.store.buckets import bucket_ranges
 from weibo_weak.store.manifest import Manifest, digest
-from weibo_weak.store.parts import open_folder
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Receipt, Task
 from weibo_weak.store.workspace import Workspace, total_counts
-from weibo_weak.text.exclusion import Files, excluded_gists
+from weibo_weak.text.exclusion import Files, excluded_loose_keys
 from weibo_weak.text.identity import Hashes
 from weibo_weak.text.lexicon import Lexicon
-from weibo_weak.text.vocabulary import TextSettings
+from weibo_weak.text.settings import TextSettings
 
 _MOST_STARS = 5
 # Not in the manifest, since other excluded texts need not make later stages out of date.
@@ -51,12 +51,13 @@ def label(
     """
     loaded = load_recipe(recipe)
     settings, lexicon = loaded.label, Lexicon.load(loaded.label.lexicon)
-    source, parts = open_folder(messages, "messages")
-    excluded = excluded_gists(exclude, loaded.ingest)
+    opened = MESSAGES.open(messages)
+    source, parts = opened.details, opened.parts
+    excluded = excluded_loose_keys(exclude, loaded.ingest)
     if gists is not None:
         excluded = np.union1d(excluded, gists)
     inputs = {
-        "messages": source.fingerprint(),
+        **opened.as_input(),
         "lexicon": digest(lexicon),
         "excluded texts": digest(excluded.tobytes()),
     }
@@ -109,14 +110,18 @@ def label(
             [file for receipt in shuffled for file in receipt.files],
             dropped={**dropped, "beyond the sample": sum(available) - kept},
             notes=_notes(settings, available, classes, quoted),
-            details={"text": TextSettings(lexicon), "classes": classes},
+            details=DistantDetails(
+                TextSettings(lexicon),
+                {NEGATIVE: per_class, POSITIVE: per_class},
+                classes["unlabelled"],
+            ),
         )
 
-    return Workspace(out, "distant", settings, inputs, runtime, [Path(messages)]).build(make)
+    return DISTANT.workspace(out, settings, inputs, runtime, [Path(messages)]).build(make)
 
 
-def _advice(source: Manifest) -> str:
-    hints = source.details.get("emoticon_hints") or [
+def _advice(source: MessagesDetails) -> str:
+    hints = source.emoticon_hints or [
         "The likely cause is a crawler that keeps only page text and drops the emoticon pictures. "
         "weibo-crawler keeps them with `remove_html_tag: 0`; so does nghuyong/WeiboSpider."
     ]
@@ -124,7 +129,7 @@ def _advice(source: Manifest) -> str:
 
 
 def _check_signal(
-    folder: PathLike, source: Manifest, extracted: Sequence[Receipt], settings: LabelSettings
+    folder: PathLike, source: MessagesDetails, extracted: Sequence[Receipt], settings: LabelSettings
 ) -> None:
     worded, living, known = (
         sum(receipt.data[name] for receipt in extracted) for name in ("worded", "living", "known")
@@ -148,7 +153,7 @@ def _check_signal(
 
 
 def _check_classes(
-    folder: PathLike, source: Manifest, available: Quota, dropped: dict[str, int]
+    folder: PathLike, source: MessagesDetails, available: Quota, dropped: dict[str, int]
 ) -> None:
     if available.negative and available.positive:
         return
@@ -157,7 +162,7 @@ def _check_classes(
         f"{folder}: the {POSITIVE if available.negative else NEGATIVE} class is empty "
         f"({available.positive:,} positive and {available.negative:,} negative messages; dropped "
         f"for {reasons or 'no reason'}). Add messages with such emoticons, or widen the lexicon. "
-        + " ".join(source.details.get("emoticon_hints", []))
+        + " ".join(source.emoticon_hints)
     )
 
 

@@ -16,7 +16,7 @@ from weibo_weak.text.buffers import Strings
 from weibo_weak.text.identity import identify
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.markup import is_placeholder
-from weibo_weak.text.plain import may_have_emoticons, strip
+from weibo_weak.text.plain import make_plain, may_have_emoticons
 
 CANDIDATES = "candidates"
 # Names with no picture today, which therefore survive in dumps that lost all the others.
@@ -25,7 +25,8 @@ _RETIRED = {"呵呵", "挖鼻屎"}
 
 def extract(folder: Path, part: Stored, settings: LabelSettings, lexicon: Lexicon) -> Outcome:
     """Write the candidates of `part` by bucket of rank, and count the rest by reason."""
-    messages = read_part(part, omit="file")
+    messages = read_part(part).drop_columns("file")
+    messages = messages.select([name for name in messages.column_names if name != "scores"])
     own, quoted = Strings.of(messages["text"]), Strings.of(messages["quoted"])
     signal = may_have_emoticons(own) | pl.Series(messages["stars"]).is_not_null().to_numpy()
     if settings.chains:
@@ -74,7 +75,7 @@ def _unwanted(messages: pa.Table, own: Strings, settings: LabelSettings) -> dict
 
 def _texts(messages: pa.Table, settings: LabelSettings, lexicon: Lexicon) -> pl.DataFrame:
     """A row for the own words of each message, and one for each quoted part that counts."""
-    plain = strip(Strings.of(messages["text"]), Strings.of(messages["quoted"]), apart=True)
+    plain = make_plain(Strings.of(messages["text"]), Strings.of(messages["quoted"]), apart=True)
     parts = np.diff(plain.offsets)
     source = np.repeat(np.arange(messages.num_rows), parts)
     is_quoted = np.ones(plain.texts.rows, np.bool_)
@@ -90,7 +91,7 @@ def _texts(messages: pa.Table, settings: LabelSettings, lexicon: Lexicon) -> pl.
     )
     ranks, gists, lengths = identify(plain.texts, settings.seed, kept & hopeful)
     joined = Strings.wrap(plain.texts.data, plain.texts.offsets[plain.offsets])
-    wholes = identify(joined, only=parts > 1).gists
+    wholes = identify(joined, only=parts > 1).loose_keys
     columns = {
         "rank": ranks,
         "gist": gists,

@@ -4,17 +4,17 @@ from pathlib import Path
 
 import msgspec
 
+from weibo_weak.datasets import DISTANT
 from weibo_weak.readers.gold import read_gold
 from weibo_weak.recipe import LabelSettings, PathLike, RecipeLike, load_recipe
 from weibo_weak.store.export import export_file
 from weibo_weak.store.folders import claim, write_file
 from weibo_weak.store.runtime import Runtime
-from weibo_weak.study.audit.counts import Counts, count_gold, count_messages
+from weibo_weak.study.audit.counts import EmoticonCounts, count_gold, count_messages
 from weibo_weak.study.audit.findings import Finding, findings, revised
 from weibo_weak.study.audit.mislabelled import most_doubtful, polarity_model
 from weibo_weak.study.runs import current_stages, finished_stages, write_json
 from weibo_weak.text.lexicon import Lexicon
-from weibo_weak.text.vocabulary import TextSettings
 from weibo_weak.training.gold import GoldRows
 
 _AUDIT = "audit"
@@ -60,10 +60,10 @@ def audit(
     stages = current_stages(finished_stages(run))
     if distant := stages.get("distant"):
         settings = msgspec.convert(distant.settings, LabelSettings)
-        lexicon = TextSettings.of(distant).lexicon
+        lexicon = DISTANT.details_of(distant).text.lexicon
     else:
         settings, lexicon = loaded.label, Lexicon.load(loaded.label.lexicon)
-    labelled, dropped = Counts(), {}
+    labelled, dropped = EmoticonCounts(), {}
     notes = ["Without --gold, no emoticon can be found to have drifted."]
     if gold:
         file = read_gold(gold, loaded.ingest)

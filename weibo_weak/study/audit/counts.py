@@ -9,16 +9,17 @@ from typing import Any
 import polars as pl
 
 from weibo_weak.classes import NEGATIVE, POLARITIES, POSITIVE
+from weibo_weak.datasets import MESSAGES
 from weibo_weak.errors import InputError
 from weibo_weak.recipe import LabelSettings
-from weibo_weak.store.parts import open_folder, read_part
+from weibo_weak.store.parts import read_part
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Stored
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.identity import identify
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.markup import clean
-from weibo_weak.text.plain import strip
+from weibo_weak.text.plain import make_plain
 from weibo_weak.training.gold import GoldRows
 
 # Any short word in brackets looks like an emoticon, so a huge dump has no end of rare names.
@@ -26,7 +27,7 @@ _MOST_NAMES = 20_000
 
 
 @dataclass
-class Counts:
+class EmoticonCounts:
     """Emoticons in some rows.
 
     Attributes:
@@ -42,7 +43,7 @@ class Counts:
     sides: Counter[str] = field(default_factory=Counter)
     beside: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def add(self, other: "Counts", lexicon: Lexicon) -> None:
+    def add(self, other: "EmoticonCounts", lexicon: Lexicon) -> None:
         """Take in `other`, and forget the rarest names outside the lexicon if there are many."""
         self.rows += other.rows
         self.having.update(other.having)
@@ -58,16 +59,16 @@ class Counts:
 
 def count_messages(
     folder: Path, lexicon: Lexicon, settings: LabelSettings, runtime: Runtime
-) -> Counts:
+) -> EmoticonCounts:
     """Count the messages in the date window. Repeats are found within each part."""
-    total, (_, parts) = Counts(), open_folder(folder, "messages")
+    total, parts = EmoticonCounts(), MESSAGES.open(folder).parts
     count = partial(_count_part, lexicon, settings)
     for counts in runtime.map(count, iter(parts), "audit", [folder.resolve()]):
         total.add(counts, lexicon)
     return total
 
 
-def count_gold(gold: GoldRows, lexicon: Lexicon, source: str) -> Counts:
+def count_gold(gold: GoldRows, lexicon: Lexicon, source: str) -> EmoticonCounts:
     """Count the positive and negative rows of a gold file."""
     rows = gold.of_classes(POLARITIES)
     if not rows:
@@ -80,7 +81,7 @@ def count_gold(gold: GoldRows, lexicon: Lexicon, source: str) -> Counts:
     return _count(frame.with_columns(**sides), len(rows))
 
 
-def _count_part(lexicon: Lexicon, settings: LabelSettings, part: Stored) -> Counts:
+def _count_part(lexicon: Lexicon, settings: LabelSettings, part: Stored) -> EmoticonCounts:
     messages = pl.DataFrame(read_part(part, ["text", "created_at"]))
     if settings.since:
         messages = messages.filter(pl.col("created_at").dt.date() >= settings.since)
@@ -91,7 +92,7 @@ def _count_part(lexicon: Lexicon, settings: LabelSettings, part: Stored) -> Coun
 
 
 def _emoticons(own: Strings, lexicon: Lexicon) -> pl.DataFrame:
-    plain = strip(own)
+    plain = make_plain(own)
     positive, negative = lexicon.sides(plain.emoticons)
     columns = {"name": plain.emoticons.to_arrow(), POSITIVE: positive, NEGATIVE: negative}
     return pl.DataFrame({"rank": identify(plain.texts).ranks, **columns}).with_columns(
@@ -99,14 +100,14 @@ def _emoticons(own: Strings, lexicon: Lexicon) -> pl.DataFrame:
     )
 
 
-def _count(frame: pl.DataFrame, rows: int) -> Counts:
+def _count(frame: pl.DataFrame, rows: int) -> EmoticonCounts:
     def names(of: pl.DataFrame) -> Counter[str]:
         every = of.select("name").filter(pl.col("name").list.len() > 0).explode("name")
         return Counter(dict(every.group_by("name").len().iter_rows()))
 
     distinct = frame.unique()
     sides = {side: distinct.filter(side) for side in POLARITIES}
-    return Counts(
+    return EmoticonCounts(
         rows,
         names(frame),
         names(distinct),

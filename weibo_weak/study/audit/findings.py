@@ -6,8 +6,8 @@ from typing import Literal, Self
 import msgspec
 
 from weibo_weak.classes import NEGATIVE, POLARITIES, POSITIVE
-from weibo_weak.model.metrics import wilson
-from weibo_weak.study.audit.counts import Counts
+from weibo_weak.metrics import wilson
+from weibo_weak.study.audit.counts import EmoticonCounts
 from weibo_weak.text.lexicon import Lexicon
 
 Flag = Literal["drifted", "doubtful", "add as positive", "add as negative"]
@@ -56,7 +56,7 @@ class Finding(msgspec.Struct):
     flag: Flag | None
 
 
-def findings(messages: Counts, gold: Counts, lexicon: Lexicon) -> list[Finding]:
+def findings(messages: EmoticonCounts, gold: EmoticonCounts, lexicon: Lexicon) -> list[Finding]:
     """The lexicon's emoticons, those in the gold, the commonest, and any other with a flag."""
     polarities = {name: POLARITIES[sign > 0] for name, sign in lexicon.signs().items()}
     wanted = {lexicon.aliases.get(name, name) for name in polarities} | set(gold.having)
@@ -77,7 +77,9 @@ def revised(lexicon: Lexicon, found: Sequence[Finding]) -> Lexicon:
     return Lexicon(positive, negative, lexicon.aliases)
 
 
-def _finding(name: str, messages: Counts, gold: Counts, polarities: dict[str, str]) -> Finding:
+def _finding(
+    name: str, messages: EmoticonCounts, gold: EmoticonCounts, polarities: dict[str, str]
+) -> Finding:
     polarity = polarities.get(name)
     meaning = polarity or _majority(name, gold) or _majority(name, messages)
     conflicts = agreement = None
@@ -93,7 +95,7 @@ def _finding(name: str, messages: Counts, gold: Counts, polarities: dict[str, st
 
 
 def _flag(
-    name: str, expected: str | None, messages: Counts, gold: Counts, is_new: bool
+    name: str, expected: str | None, messages: EmoticonCounts, gold: EmoticonCounts, is_new: bool
 ) -> Flag | None:
     if expected and _least_share(name, _OTHER[expected], gold) > 0.5:
         return "drifted"
@@ -112,13 +114,13 @@ def _flag(
     return None
 
 
-def _majority(name: str, counts: Counts) -> str | None:
+def _majority(name: str, counts: EmoticonCounts) -> str | None:
     """The side on which the emoticon is the more frequent."""
     negative, positive = (counts.beside[name, s] / max(1, counts.sides[s]) for s in POLARITIES)
     return None if negative == positive else POLARITIES[positive > negative]
 
 
-def _least_share(name: str, side: str, counts: Counts) -> float:
+def _least_share(name: str, side: str, counts: EmoticonCounts) -> float:
     """The low end of the interval of the emoticon's share on `side`, were the sides equal."""
     own, other = counts.beside[name, side], counts.beside[name, _OTHER[side]]
     low = wilson(own, own + other)[0]

@@ -8,10 +8,11 @@ import polars as pl
 import pyarrow as pa
 
 from weibo_weak.classes import POLARITIES, POSITIVE
-from weibo_weak.model.folder import load_model
-from weibo_weak.model.model import Model
+from weibo_weak.datasets import DISTANT, MODEL
+from weibo_weak.models.folder import load_model
+from weibo_weak.models.model import Model
 from weibo_weak.store.manifest import Manifest
-from weibo_weak.store.parts import open_folder, read_part
+from weibo_weak.store.parts import read_part
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Stored
 
@@ -22,12 +23,12 @@ def polarity_model(stages: dict[str, Manifest]) -> str | None:
     """The folder of the model that judges the distant rows, if the run has both."""
     # The fine-tuned model comes last, since it leans toward the gold's own subject.
     models = (name for name in ("pretrained", "model") if name in stages and "distant" in stages)
-    return next((n for n in models if tuple(stages[n].details["classes"]) == POLARITIES), None)
+    return next((n for n in models if MODEL.details_of(stages[n]).classes == POLARITIES), None)
 
 
 def most_doubtful(distant: Path, model: Path, runtime: Runtime) -> pa.Table:
     """The rows to which `model` gives the other polarity, surest first."""
-    _, parts = open_folder(distant, "distant")
+    parts = DISTANT.open(distant).parts
     score = partial(_doubtful, load_model(model))
     worst: list[pl.DataFrame] = []
     for rows in runtime.map(score, iter(parts), "audit: labels", [distant.resolve()]):

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from weibo_weak.errors import RecipeError, SetupError
+from weibo_weak.models.kinds import kind_for
+from weibo_weak.models.relu import Relu
 from weibo_weak.recipe import PathLike, RecipeLike, as_paths, load_recipe
 from weibo_weak.store.folders import claim
 from weibo_weak.store.runtime import Runtime
@@ -59,7 +61,7 @@ def experiment(
     paper, runtime = load_recipe(recipe), runtime or Runtime()
     if seeds < 1:
         raise RecipeError(f"seeds must be at least 1, not {seeds}.")
-    if paper.pretrain.activation != "relu":
+    if kind_for(paper.pretrain) is not Relu:
         raise RecipeError("The experiment's network needs ReLU layers. Start from `paper`.")
     run = Path(folder).resolve()
     home = Path(out).resolve() if out else run / EXPERIMENT

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from weibo_weak.datasets import MODEL
 from weibo_weak.store.folders import claim
 from weibo_weak.store.manifest import Manifest
 from weibo_weak.store.runtime import Runtime
@@ -43,7 +44,9 @@ def run_grid(material: Material, seeds: int, folder: Path, runtime: Runtime) -> 
         r.DNN: [shards.fingerprint(), paper.pretrain, paper.finetune],
     }
     first, second = _cells(material, shards.rows_out, pretrained.rows_in, seeds)
-    space = Workspace(folder, "cells", {}, {}, runtime, [material.shards, material.pretrained])
+    space = Workspace(
+        folder, "cells", {}, {}, runtime, [material.shards, material.pretrained], MODEL.revision
+    )
 
     def task(cell: Cell, *start: Any) -> Task:
         function, method, seed = cell

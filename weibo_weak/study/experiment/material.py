@@ -11,10 +11,12 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from weibo_weak.datasets import DISTANT, TOKENS
 from weibo_weak.errors import RecipeError, StoreError
 from weibo_weak.recipe import LabelSettings, Recipe, load_recipe
 from weibo_weak.stages.encode import encode
 from weibo_weak.stages.label import EXCLUDED_FILE, label
+from weibo_weak.stages.pretrain import pretrain
 from weibo_weak.stages.segment import segment
 from weibo_weak.stages.vocab import vocab
 from weibo_weak.store.export import export_file
@@ -26,8 +28,6 @@ from weibo_weak.study.experiment.splits import Splits
 from weibo_weak.study.runs import finished_stages
 from weibo_weak.text.identity import Hashes
 from weibo_weak.text.lexicon import Lexicon
-from weibo_weak.text.vocabulary import TextSettings
-from weibo_weak.training.pretrain import pretrain
 
 # These two are what sets the recipes apart, so a run's choice of them binds only the default.
 _NOT_FOR_THE_PAPER = ("label.chains", "label.unlabelled")
@@ -105,11 +105,11 @@ class Builder:
         if distant := self._stages.get("distant"):
             recipes = (load_recipe(name).label for name in (None, "paper"))
             changes = min((_differences(distant.settings, each) for each in recipes), key=len)
-            lexicon = TextSettings.of(distant).lexicon
+            lexicon = DISTANT.details_of(distant).text.lexicon
             if not _loads_as(distant.settings["lexicon"], lexicon):
                 changes["label.lexicon"] = self._copy("lexicon.toml", lexicon.to_toml())
         if "tokens" in self._stages and (
-            words := TextSettings.of(self._stages["tokens"]).user_words
+            words := TOKENS.details_of(self._stages["tokens"]).text.user_words
         ):
             changes["segment.dictionaries"] = self._copy("dictionary.txt", words)
         return changes

@@ -7,9 +7,13 @@ import safetensors.numpy
 from msgspec.structs import replace
 
 from weibo_weak.classes import POLARITIES
-from weibo_weak.model.folder import WEIGHTS_FILE, load_model
-from weibo_weak.model.model import Model
-from weibo_weak.network.networks import Deep
+from weibo_weak.models.finetuning import finetune_model
+from weibo_weak.models.folder import WEIGHTS_FILE, load_model
+from weibo_weak.models.model import Model
+from weibo_weak.models.network import Network, Pretraining
+from weibo_weak.models.pretraining import pretrain_model
+from weibo_weak.models.relu import Relu
+from weibo_weak.models.untrained import untrained_model
 from weibo_weak.recipe import Recipe
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Outcome, Stored
@@ -18,11 +22,8 @@ from weibo_weak.study.experiment.material import Material
 from weibo_weak.study.experiment.splits import Splits
 from weibo_weak.study.experiment.trials import Trial
 from weibo_weak.study.results import DISTANT, FINETUNED, GOLD, Method
-from weibo_weak.training.finetune import finetune_model
 from weibo_weak.training.gold import GoldRows, prepare
-from weibo_weak.training.pretrain import new_layers, pretrain_model
 from weibo_weak.training.shards import Shards
-from weibo_weak.training.untrained import untrained_model
 
 
 def pretrained(folder: Path, material: Material, method: Method, seed: int) -> Outcome:
@@ -53,17 +54,18 @@ def finetuned(
     vocabulary, settings = Shards(material.shards).vocabulary, recipe.finetune
     # An epoch of few rows is few steps, and random weights have further to go.
     epochs = round(settings.epochs * math.sqrt(len(splits.train) / method.gold_rows))
+    network: Network
     if start:
-        tensors = safetensors.numpy.load_file(start.part.checked(start.folder))
+        network = Relu(safetensors.numpy.load_file(start.part.checked(start.folder)))
     else:
-        tensors = new_layers(recipe.pretrain, len(vocabulary)).tensors()
+        network = Relu.untrained(vocabulary, recipe.pretrain)[1]
         settings, epochs = (
             replace(settings, rates=(*settings.rates, 2 * max(settings.rates))),
             2 * epochs,
         )
     pulls = settings.pulls if method.training == FINETUNED else (0.0,)
     recipe = replace(recipe, finetune=replace(settings, epochs=epochs, pulls=pulls))
-    model = Model(vocabulary, Deep(tensors), POLARITIES, recipe)
+    model = Model(vocabulary, network, POLARITIES, recipe)
     return Outcome(data=_finetune(model, splits.some_train(method.gold_rows, seed), recipe, splits))
 
 
@@ -88,12 +90,16 @@ def _seeded(recipe: Recipe, seed: int) -> Recipe:
 
 
 def _pretrain(material: Material, rows: Shards, seed: int) -> Model:
-    return pretrain_model(rows, _seeded(material.paper, seed), Runtime(1), material.splits.dev)
+    recipe = _seeded(material.paper, seed)
+    return pretrain_model(
+        Pretraining(rows, recipe.pretrain, Runtime(1), material.splits.dev), recipe
+    )
 
 
 def _finetune(model: Model, train: GoldRows, recipe: Recipe, splits: Splits) -> Trial:
     tuned = finetune_model(model, prepare(train, splits.dev, recipe.finetune), recipe, Runtime(1))
-    return _trial(tuned, tuned.history["finetune"]["chosen"], splits)
+    assert tuned.history.finetune
+    return _trial(tuned, tuned.history.finetune.chosen, splits)
 
 
 def _trial(model: Model, chosen: dict[str, float], splits: Splits) -> Trial:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from weibo_weak.readers.gold import read_gold_files, read_texts
 from weibo_weak.recipe import PathLike, Recipe
 from weibo_weak.text.identity import gold_identities
 from weibo_weak.text.plain import from_raw
-from weibo_weak.training.gold import GoldRows
+from weibo_weak.training.gold import GoldRows, remove_leaks
 
 # The paper's split.
 _SIZES = {"train": 800, "dev": 400, "test": 500}
@@ -58,19 +58,11 @@ def read_splits(
         for name, file in zip(paths, files, strict=True)
     }
 
-    def keep(name: str, wanted: Any, reason: str) -> None:
-        dropped[reason] += int((~wanted).sum())
-        rows[name] = rows[name].take(wanted)
-
+    polar = {name: each.of_classes(POLARITIES) for name, each in rows.items()}
+    dropped["neither positive nor negative"] = sum(len(rows[n]) - len(polar[n]) for n in rows)
     excluded = [gold_identities(_plain(read_texts(path, recipe.ingest))) for path in exclude]
-    for name in paths:
-        keep(name, np.isin(rows[name].labels, POLARITIES), "neither positive nor negative")
-        for identities in excluded if name != "test" else []:
-            keep(name, ~np.isin(rows[name].identities, identities), "in an excluded file")
-    for name, other in [("train", "test"), ("dev", "test"), ("dev", "train")]:
-        if name in rows and other in rows:
-            apart = ~np.isin(rows[name].identities, rows[other].identities)
-            keep(name, apart, f"{name} text that overlaps {other}")
+    rows, leaks = remove_leaks(polar, np.concatenate(excluded) if excluded else None)
+    dropped += leaks
     for name in [name for name in ("test", "dev") if name not in rows]:
         share = _SIZES[name] / sum(_SIZES[n] for n in _SIZES if n == "train" or n not in rows)
         rows["train"], rows[name] = rows["train"].split(share, recipe.finetune.seed)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from weibo_weak.model.metrics import wilson
+from weibo_weak.metrics import wilson
 
 
 class Difference(NamedTuple):

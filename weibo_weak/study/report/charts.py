@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from weibo_weak.model.metrics import Scores, wilson
+from weibo_weak.history import Check
+from weibo_weak.metrics import Scores, wilson
 from weibo_weak.study.report.facts import Facts
 from weibo_weak.study.results import DEFAULT, DNN, FINETUNED, LR, SVM, Results, Score
 
@@ -35,8 +36,8 @@ def draw_charts(facts: Facts, file_format: str) -> dict[str, bytes]:
     """The file of each chart that the run has data for, by name."""
     charts: dict[str, Callable[[Axes], None]] = {}
     for name, history in {"pretraining": facts.pretrain, "finetuning": facts.finetune}.items():
-        if history and history["curve"]:
-            charts[name] = partial(_curve, history["curve"])
+        if history and history.curve:
+            charts[name] = partial(_curve, history.curve)
     if facts.scores:
         charts["calibration"] = partial(_calibration, facts.scores)
     if results := facts.experiment:
@@ -64,11 +65,13 @@ def _legend(axes: Axes) -> None:
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2)
 
 
-def _curve(curve: Sequence[dict[str, float]], axes: Axes) -> None:
-    rows = [check["rows"] for check in curve]
+def _curve(curve: Sequence[Check], axes: Axes) -> None:
+    rows = [check.rows for check in curve]
     lines = [("training_loss", "training", _GREY), ("loss", "validation", _BLUE)]
     for key, label, colour in lines:
-        axes.plot(rows, [check[key] for check in curve], "o-", ms=3.5, color=colour, label=label)
+        axes.plot(
+            rows, [getattr(check, key) for check in curve], "o-", ms=3.5, color=colour, label=label
+        )
     axes.set(xlabel="rows trained on", ylabel="loss")
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

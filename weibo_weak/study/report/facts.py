@@ -4,17 +4,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 import polars as pl
 
 from weibo_weak.classes import NEGATIVE, POSITIVE
+from weibo_weak.datasets import DISTANT, EVALUATION, MESSAGES, MODEL, VOCABULARY
 from weibo_weak.errors import StoreError
-from weibo_weak.model.metrics import Scores
-from weibo_weak.scoring.evaluation import Evaluation
+from weibo_weak.history import FinetuneHistory, PretrainHistory
+from weibo_weak.metrics import Evaluation, Scores
 from weibo_weak.store.manifest import Manifest
 from weibo_weak.study.results import EXPERIMENT, RESULTS_FILE, Results
 from weibo_weak.study.runs import current_stages, finished_stages
-from weibo_weak.text.vocabulary import TextSettings
 
 _EMOTICONS, _MISTAKES, _LONGEST_TEXT = 16, 15, 300
 
@@ -38,13 +37,15 @@ class Facts:
 
     name: str
     stages: dict[str, Manifest]
+    files: int = 0
+    labelled: int = 0
     warnings: list[str] = field(default_factory=list)
     funnel: list[Bar] = field(default_factory=list)
     classes: list[Bar] = field(default_factory=list)
     gold_classes: list[Bar] = field(default_factory=list)
     emoticons: list[Bar] = field(default_factory=list)
-    pretrain: dict[str, Any] | None = None
-    finetune: dict[str, Any] | None = None
+    pretrain: PretrainHistory | None = None
+    finetune: FinetuneHistory | None = None
     scores: Scores | None = None
     scored_on: str = "dev"
     evaluation: Evaluation | None = None
@@ -59,18 +60,23 @@ def gather(run: Path, experiment: Path | None) -> Facts:
     facts = Facts(run.resolve().name, stages, funnel=_funnel(stages))
     if stale := [name for name in finished if name not in stages]:
         facts.warnings.append(f"Left out, as made from earlier inputs: {', '.join(stale)}.")
+    if "messages" in stages:
+        facts.files = MESSAGES.details_of(stages["messages"]).files
     if "distant" in stages:
-        facts.classes = _classes(stages["distant"].details["classes"])
+        distant = DISTANT.details_of(stages["distant"])
+        facts.classes, facts.labelled = _classes(distant.classes), sum(distant.classes.values())
+        if distant.unlabelled:
+            facts.classes.append(Bar("unlabelled", distant.unlabelled, "other"))
     if "vocab" in stages:
         facts.emoticons = _emoticons(stages["vocab"])
     if model := stages.get("model") or stages.get("pretrained"):
-        history = model.details["history"]
-        facts.pretrain, facts.finetune = history.get("pretrain"), history.get("finetune")
+        history = MODEL.details_of(model).history
+        facts.pretrain, facts.finetune = history.pretrain, history.finetune
     if facts.finetune:
-        facts.gold_classes = _classes(facts.finetune["classes"])
-        facts.scores = msgspec.convert(facts.finetune["dev"], Scores | None)
+        facts.gold_classes = _classes(facts.finetune.classes)
+        facts.scores = facts.finetune.dev
     if "evaluation" in stages and "model" in stages:
-        facts.scores = facts.evaluation = Evaluation.of(stages["evaluation"])
+        facts.scores = facts.evaluation = EVALUATION.details_of(stages["evaluation"]).evaluation
         facts.scored_on = "test"
         facts.mistakes = _mistakes(run / "evaluation", stages["evaluation"])
     if experiment or (run / EXPERIMENT / RESULTS_FILE).exists():
@@ -110,9 +116,10 @@ def _classes(counts: dict[str, int]) -> list[Bar]:
 
 
 def _emoticons(vocab: Manifest) -> list[Bar]:
-    signs = TextSettings.of(vocab).lexicon.signs()
+    details = VOCABULARY.details_of(vocab)
+    signs = details.text.lexicon.signs()
     kinds = {1: POSITIVE, -1: NEGATIVE, 0: "other"}
-    commonest = vocab.details["emoticons"][:_EMOTICONS]
+    commonest = details.emoticons[:_EMOTICONS]
     return [Bar(f"[{name}]", rows, kinds[signs.get(name, 0)]) for name, rows in commonest]
 
 

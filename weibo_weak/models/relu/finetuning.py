@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weibo_weak.errors import TrainingError
-from weibo_weak.model.model import Model
+from weibo_weak.history import Check
+from weibo_weak.models.model import Model
+from weibo_weak.models.network import Tuned
+from weibo_weak.models.relu import Relu
 from weibo_weak.network.layers import Layers
-from weibo_weak.network.networks import Deep
 from weibo_weak.network.trainer import Trainer
 from weibo_weak.recipe import FinetuneSettings
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.training.gold import Prepared
-from weibo_weak.training.schedule import Check, Examples, Schedule, Tuned
+from weibo_weak.training.schedule import Examples, Schedule
 
 
 class Candidate(NamedTuple):
@@ -26,8 +28,8 @@ class Candidate(NamedTuple):
     pull: float
 
 
-def tune_deep(
-    model: Model, network: Deep, gold: Prepared, settings: FinetuneSettings, runtime: Runtime
+def finetune(
+    model: Model, network: Relu, gold: Prepared, settings: FinetuneSettings, runtime: Runtime
 ) -> Tuned:
     """Try each candidate side by side, and keep the epoch of the one that does best on dev."""
     start = _with_head(network.layers, model.classes, gold.classes, settings.seed)
@@ -41,12 +43,12 @@ def tune_deep(
     if best is None:
         raise TrainingError("The loss diverged for every candidate. Lower finetune.rates.")
     layers, schedule, candidate = best
-    chosen = Deep(layers.tensors())
+    chosen = Relu(layers.tensors())
     dev_logits = chosen.logits(dev.bags)
     curve = schedule.curve[: schedule.curve.index(schedule.best) + 1]
     if settings.refit:
         everything = (gold.train + gold.dev).examples(model.vocabulary, gold.classes)
-        chosen = Deep(_replay(start, everything, settings, candidate, curve).tensors())
+        chosen = Relu(_replay(start, everything, settings, candidate, curve).tensors())
     settled: dict[str, Any] = {**candidate._asdict(), "epochs": len(curve)}
     return Tuned(model.vocabulary, chosen, dev_logits, settled, schedule.curve)
 

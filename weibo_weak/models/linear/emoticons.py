@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from weibo_weak.network.networks import Shallow
+from weibo_weak.models.linear import Linear
 from weibo_weak.network.softmax import softmax
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.features import EMOTICON
@@ -18,7 +18,7 @@ _WEIGHT = 14.0
 _DOUBT = 30
 
 
-def leanings(network: Shallow, rows: Batch, names: Sequence[str]) -> dict[str, float]:
+def leanings(network: Linear, rows: Batch, names: Sequence[str]) -> dict[str, float]:
     """From -1 to 1: how the texts that each emoticon comes with are scored.
 
     The ends of the scale are the mean scores of the two classes.
@@ -35,8 +35,8 @@ def leanings(network: Shallow, rows: Batch, names: Sequence[str]) -> dict[str, f
 
 
 def with_emoticons(
-    vocabulary: Vocabulary, network: Shallow, learnt: Mapping[str, float] = {}
-) -> tuple[Vocabulary, Shallow]:
+    vocabulary: Vocabulary, network: Linear, learnt: Mapping[str, float] = {}
+) -> tuple[Vocabulary, Linear]:
     """Add emoticons as features of the skip path. The lexicon outranks what was `learnt`."""
     lexicon = vocabulary.text.lexicon
     signs = {**learnt, **dict.fromkeys(lexicon.unreliable, 0), **lexicon.signs()}

@@ -29,7 +29,7 @@ _SOURCE_AFTER = r"(?s)\n\s*(?:原始用户:[^\n]*\n\s*)?转发内容:.*"
 _REASON = "转发理由:"
 
 
-def strip(texts: Strings, marked: NDArray[np.bool_]) -> Strings:
+def remove_markup(texts: Strings, marked: NDArray[np.bool_]) -> Strings:
     """The `marked` texts without markup. Time is linear in their length."""
     mask = pa.Array.from_buffers(
         pa.bool_(), len(marked), [None, pa.py_buffer(np.packbits(marked, bitorder="little"))]

@@ -1,20 +1,18 @@
 """A model's folder: a manifest, safetensors weights and the vocabulary. Nothing is pickled."""
 
 from pathlib import Path
-from typing import Any
 
-import msgspec
 import numpy as np
 import safetensors.numpy
 
+from weibo_weak.datasets import MODEL, ModelDetails
 from weibo_weak.errors import StoreError
-from weibo_weak.model.model import Model
-from weibo_weak.network.networks import Deep, Shallow
+from weibo_weak.models.kinds import KINDS
+from weibo_weak.models.model import Model
 from weibo_weak.recipe import PathLike, Recipe
 from weibo_weak.store.manifest import Manifest, content_checksum, digest
 from weibo_weak.store.runtime import Runtime
-from weibo_weak.store.workspace import Workspace
-from weibo_weak.text.vocabulary import VOCABULARY_FILE, TextSettings, Vocabulary
+from weibo_weak.text.vocabulary import VOCABULARY_FILE, Vocabulary
 
 WEIGHTS_FILE = "weights.safetensors"
 _SEEN = "seen"
@@ -22,21 +20,20 @@ _SEEN = "seen"
 
 def load_model(folder: PathLike) -> Model:
     """Read a model, or say which of its files is damaged."""
-    path = Path(folder)
-    manifest = Manifest.read(path, "model")
-    details = manifest.details
+    opened = MODEL.open(folder)
+    path, manifest, details = opened.path, opened.manifest, opened.details
     tensors = safetensors.numpy.load_file(manifest.file(WEIGHTS_FILE).checked(path))
     words = manifest.file(VOCABULARY_FILE).read(path)
     try:
         seen = tensors.pop(_SEEN)
         return Model(
-            vocabulary=Vocabulary.decode(words, TextSettings.of(manifest)),
-            network=(Deep if details["network"] == Deep.form else Shallow)(tensors),
-            classes=tuple(details["classes"]),
-            recipe=msgspec.convert(details["recipe"], Recipe),
-            temperature=details["temperature"],
+            vocabulary=Vocabulary.decode(words, details.text),
+            network=KINDS[details.network](tensors),
+            classes=details.classes,
+            recipe=details.recipe,
+            temperature=details.temperature,
             seen=seen,
-            history=details["history"],
+            history=details.history,
         )
     except (ValueError, KeyError) as error:
         raise StoreError(f"{folder} is not a whole model: {error}. Train it again.") from None
@@ -44,25 +41,25 @@ def load_model(folder: PathLike) -> Model:
 
 def stored_recipe(folder: PathLike) -> Recipe:
     """The recipe of a model, without reading its weights."""
-    return msgspec.convert(Manifest.read(Path(folder), "model").details["recipe"], Recipe)
+    return MODEL.open(folder).details.recipe
 
 
-def contents(model: Model) -> tuple[dict[str, bytes], dict[str, Any]]:
+def contents(model: Model) -> tuple[dict[str, bytes], ModelDetails]:
     """The files and the manifest's details that store `model`."""
     tensors = {**model.network.tensors(), _SEEN: model.seen}
     weights = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in tensors.items()})
-    details = {
-        "classes": model.classes,
-        "network": model.network.form,
-        "features": len(model.vocabulary),
-        "temperature": model.temperature,
-        "text": model.vocabulary.text,
-        # How one user's files were laid out says nothing about the next user's.
-        "recipe": Recipe(
+    details = ModelDetails(
+        classes=model.classes,
+        network=model.network.name,
+        features=len(model.vocabulary),
+        temperature=model.temperature,
+        text=model.vocabulary.text,
+        # The tables about input files are left out: the next user's files may be different.
+        recipe=Recipe(
             vocab=model.recipe.vocab, pretrain=model.recipe.pretrain, finetune=model.recipe.finetune
         ),
-        "history": model.history,
-    }
+        history=model.history,
+    )
     return {WEIGHTS_FILE: weights, VOCABULARY_FILE: model.vocabulary.encode()}, details
 
 
@@ -70,7 +67,7 @@ def save_model(model: Model, out: PathLike) -> Manifest:
     """Write `model` to a new or empty folder, or over an earlier model."""
     files, details = contents(model)
     inputs = {"model": digest([[content_checksum(file) for file in files.values()], details])}
-    return Workspace(out, "model", {}, inputs).build(
+    return MODEL.workspace(out, {}, inputs).build(
         lambda space: space.publish(files=files, details=details)
     )
 
@@ -78,22 +75,22 @@ def save_model(model: Model, out: PathLike) -> Manifest:
 def is_finetuned(folder: Path) -> bool:
     """Whether `folder` holds a model that has learnt from gold."""
     try:
-        return "finetune" in Manifest.read(folder, "model").details["history"]
+        return MODEL.open(folder).details.history.finetune is not None
     except StoreError:
         return False
 
 
 def copy_model(model: Path, out: PathLike, runtime: Runtime) -> Manifest:
     """Make `out` a folder of its own with the same model."""
-    source = Manifest.read(model, "model")
+    source = MODEL.open(model)
     if is_finetuned(Path(out)):
         raise StoreError(
             f"{out} is fine-tuned, and a run without --gold would replace it. Give --gold, or stop "
             "earlier with --until, or delete that folder."
         )
-    return Workspace(out, "model", {}, {"model": source.fingerprint()}, runtime, [model]).build(
+    return MODEL.workspace(out, {}, source.as_input(), runtime, [model]).build(
         lambda space: space.publish(
-            files={file.name: file.read(model) for file in source.files},
+            files={file.name: file.read(source.path) for file in source.manifest.files},
             notes=["There is no gold, so the model is the pretrained one."],
             details=source.details,
         )

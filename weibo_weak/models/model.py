@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from weibo_weak.network.networks import Deep, Shallow
+from weibo_weak.history import History
+from weibo_weak.models.network import Network
 from weibo_weak.network.softmax import softmax
 from weibo_weak.recipe import Recipe
 from weibo_weak.store.runtime import Runtime
@@ -34,16 +35,16 @@ class Model:
         recipe: What it was trained with, and is fine-tuned with unless told otherwise.
         temperature: What the logits are divided by.
         seen: The identities of the gold texts that it was trained on.
-        history: Learning curves and chosen settings, as JSON.
+        history: Learning curves and chosen settings.
     """
 
     vocabulary: Vocabulary
-    network: Deep | Shallow
+    network: Network
     classes: tuple[str, ...]
     recipe: Recipe
     temperature: float = 1.0
     seen: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
-    history: dict[str, Any] = field(default_factory=dict)
+    history: History = field(default_factory=History)
 
     def __post_init__(self) -> None:
         if self.network.shape != (len(self.vocabulary), len(self.classes)):
@@ -59,8 +60,8 @@ class Model:
 
     def score_segmented(self, rows: Segmented) -> Scored:
         """Score texts that are already cut."""
-        bags = self.vocabulary.bags(rows)
-        return Scored(softmax(self.network.logits(bags) / self.temperature), bags.sizes == 0)
+        logits, unknown = self.network.outputs(rows, self.vocabulary)
+        return Scored(softmax(logits / self.temperature), unknown)
 
     def _score_raw(self, texts: Strings) -> Scored:
         return self.score_segmented(self.vocabulary.text.segment(texts))

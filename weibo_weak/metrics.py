@@ -32,6 +32,22 @@ class Scores(msgspec.Struct):
     calibration: list[tuple[int, float, float]]
 
 
+class Evaluation(Scores):
+    """Scores on every labelled row.
+
+    Attributes:
+        without_emoticons: The scores with emoticons removed, if the labels merely repeat them.
+        unseen: The scores on the other rows, if the model was trained on some of these texts.
+        no_known_feature: Rows in which the model knew nothing.
+    """
+
+    without_emoticons: Scores | None = None
+    unseen: Scores | None = None
+    no_known_feature: int = 0
+    dropped: dict[str, int] = msgspec.field(default_factory=dict)
+    notes: list[str] = msgspec.field(default_factory=list)
+
+
 def wilson(successes: float, trials: float) -> tuple[float, float]:
     """The 95% interval of a proportion.
 

@@ -1,4 +1,4 @@
-"""Fine-tuning a shallow network: a new head on its hidden layer, and a skip path for the gold.
+"""Fine-tuning the linear model: a new head on its hidden layer, and a skip path for the gold.
 
 Both are fitted together as one softmax regression. Its prior plays the part of equation 4: each
 weight is pulled toward its pretrained value, the less the more reason there is for it to move.
@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from weibo_weak.classes import POLARITIES
-from weibo_weak.model.model import Model
+from weibo_weak.models.linear import Linear, bag_scales, project
+from weibo_weak.models.model import Model
+from weibo_weak.models.network import Tuned
 from weibo_weak.network.bags import Bags
-from weibo_weak.network.networks import Shallow, bag_scales, project
 from weibo_weak.network.regression import Matrix, Problem, solve
 from weibo_weak.recipe import FinetuneSettings
 from weibo_weak.text.features import EMOTICON
 from weibo_weak.text.vocabulary import Vocabulary
 from weibo_weak.training.gold import GoldRows, Prepared
-from weibo_weak.training.schedule import Tuned
 
 # The prior variance of a typical row's logit that comes from the skip path, from the head, and
 # from the pretrained polarity. The last carries the lexicon over to classes of other names.
@@ -30,9 +30,7 @@ _EMOTICON_VARIANCE = 60.0
 _TRUST_IN_DISTANT = 0.5
 
 
-def tune_shallow(
-    model: Model, network: Shallow, gold: Prepared, settings: FinetuneSettings
-) -> Tuned:
+def finetune(model: Model, network: Linear, gold: Prepared, settings: FinetuneSettings) -> Tuned:
     """Nothing is chosen on dev: the optimum is so flat that a search there does worse."""
     vocabulary, tuned = _fit(model, network, gold.train, gold.classes, settings.freedom)
     logits = tuned.logits(gold.dev.examples(vocabulary, gold.classes).bags)
@@ -43,8 +41,8 @@ def tune_shallow(
 
 
 def _fit(
-    model: Model, network: Shallow, gold: GoldRows, classes: Sequence[str], freedom: float
-) -> tuple[Vocabulary, Shallow]:
+    model: Model, network: Linear, gold: GoldRows, classes: Sequence[str], freedom: float
+) -> tuple[Vocabulary, Linear]:
     rows = model.vocabulary.text.segment(gold.texts)
     vocabulary = model.vocabulary.extended(rows, [*model.vocabulary.text.features, EMOTICON])
     bags, labels = vocabulary.bags(rows), gold.positions(classes)

@@ -1,0 +1,125 @@
+"""What a kind of model is. `kinds.py` lists the kinds."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weibo_weak.history import Check, PretrainHistory
+from weibo_weak.recipe import FinetuneSettings, PretrainSettings
+from weibo_weak.store.runtime import Runtime
+from weibo_weak.text.features import Segmented
+from weibo_weak.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from weibo_weak.models.model import Model
+    from weibo_weak.training.gold import GoldRows, Prepared
+    from weibo_weak.training.shards import Shards
+
+Tensors = Mapping[str, NDArray[Any]]
+
+
+class Outputs(NamedTuple):
+    """A row of logits for each text, and whether the network knew nothing in it."""
+
+    logits: NDArray[Any]
+    unknown: NDArray[np.bool_]
+
+
+class Evidence(NamedTuple):
+    """What each token, and each emoticon, adds to the logits of its text: a row for each."""
+
+    tokens: NDArray[Any]
+    emoticons: NDArray[Any]
+
+
+class Pretraining(NamedTuple):
+    """The work of pretraining.
+
+    Attributes:
+        dev: Gold to validate on. Without it, some distant rows are held back.
+        start: A model of the same kind and classes to go on from.
+        checkpoint: The start of the names of the files that an interrupted run resumes from.
+    """
+
+    shards: "Shards"
+    settings: PretrainSettings
+    runtime: Runtime
+    dev: "GoldRows | None" = None
+    start: "Model | None" = None
+    checkpoint: Path | None = None
+
+
+class Pretrained(NamedTuple):
+    """A network with an output for each class of the shards, and its calibration."""
+
+    vocabulary: Vocabulary
+    network: "Network"
+    temperature: float
+    history: PretrainHistory
+
+
+class Tuned(NamedTuple):
+    """A fine-tuned network, and the logits that its settings gave dev before any refit."""
+
+    vocabulary: Vocabulary
+    network: "Network"
+    dev_logits: NDArray[Any]
+    chosen: dict[str, int | float]
+    curve: list[Check]
+
+
+class Network(ABC):
+    """The weights of one kind of model, with its ways to train, score and explain.
+
+    It is never changed once made. Training code is imported inside the methods that need it,
+    so that predicting starts quickly.
+
+    Attributes:
+        name: What recipes and manifests call the kind.
+        own_settings: The recipe keys that this kind reads and some other kind does not.
+        usual_recipe: The bundled recipe whose `finetune` table suits it; None for the default.
+        shape: The features of its vocabulary, and its classes.
+    """
+
+    name: ClassVar[str]
+    own_settings: ClassVar[tuple[str, ...]]
+    usual_recipe: ClassVar[str | None] = None
+    shape: tuple[int, int]
+
+    @abstractmethod
+    def __init__(self, tensors: Tensors) -> None:
+        """The network that `tensors` gave. Raises KeyError or ValueError if they do not fit."""
+
+    @abstractmethod
+    def tensors(self) -> Tensors:
+        """What is stored."""
+
+    @abstractmethod
+    def outputs(self, rows: Segmented, vocabulary: Vocabulary) -> Outputs:
+        """Score texts that are already cut."""
+
+    @abstractmethod
+    def evidence(self, rows: Segmented, vocabulary: Vocabulary) -> Evidence:
+        """What an explanation is made from."""
+
+    @classmethod
+    @abstractmethod
+    def untrained(
+        cls, vocabulary: Vocabulary, settings: PretrainSettings
+    ) -> tuple[Vocabulary, "Network"]:
+        """The start of training on gold alone, with the two polarities as its classes."""
+
+    @classmethod
+    @abstractmethod
+    def pretrain(cls, job: Pretraining) -> Pretrained:
+        """Learn from distant rows."""
+
+    @abstractmethod
+    def finetune(
+        self, model: "Model", gold: "Prepared", settings: FinetuneSettings, runtime: Runtime
+    ) -> Tuned:
+        """A network for the classes of `gold`. `model` is the one that has this network."""
