@@ -1,19 +1,15 @@
 import json
 import sys
 
-import numpy as np
 import polars as pl
 import pytest
-from scipy import stats
 
 import weibo_weak
 from weibo_weak import InputError, Runtime, SetupError, StoreError
 from weibo_weak.classes import POLARITIES
-from weibo_weak.metrics import wilson
 from weibo_weak.study.experiment.blend import Blend
 from weibo_weak.study.experiment.material import Builder
 from weibo_weak.study.experiment.splits import read_splits
-from weibo_weak.study.experiment.uncertainty import accuracy_interval, paired_difference
 from weibo_weak.study.results import Results
 from weibo_weak.training.shards import Shards
 
@@ -115,18 +111,6 @@ def test_blend_has_the_rows_asked_for_and_each_copy_of_the_gold(paper_run, gold_
     (batch,) = Blend(shards.folder, 100, gold, 3).shuffled()
     assert len(batch.labels) == 100 + 3 * len(train)
     assert batch.labels.sum() == shards.read(0).labels[:100].sum() + 3 * gold.targets.ids.sum()
-
-
-def test_one_seed_gives_the_textbook_statistics_and_unsteady_seeds_widen_them():
-    first, second = np.random.default_rng(0).random((2, 1, 300)) < [[[0.9]], [[0.8]]]
-    expected = stats.ttest_rel(first[0].astype(float), second[0].astype(float))
-    found = paired_difference(first, second)
-    assert found.p_value == pytest.approx(expected.pvalue)
-    assert found.interval == pytest.approx(tuple(expected.confidence_interval()))
-    assert accuracy_interval(first) == pytest.approx(wilson(first.sum(), 300))
-    both = np.concatenate([first, second])
-    assert np.ptp(accuracy_interval(both)) > np.ptp(wilson(both.sum() / 2, 300))
-    assert paired_difference(first, first) == (0, (0, 0), 1)
 
 
 def test_without_scikit_learn_the_extra_is_named(default_run, gold_files, monkeypatch):

@@ -15,6 +15,7 @@ from weibo_weak.study.results import Claim, Method, Results, Score, Verdict
 
 # Two accuracies count as alike if they are surely less than this far apart.
 _ALIKE = 0.03
+_ONE_SEED = "With one seed, a verdict on a DNN is about that one trained network, not the method."
 _WAYS = (r.GOLD, r.DISTANT, r.MIXED)
 
 
@@ -88,7 +89,7 @@ def summarise(trials: Trials, splits: Splits, seeds: int, messages: str) -> Resu
         seeds=seeds,
         rows={**{name: len(each) for name, each in rows.items()}, "distant": tuned.distant_rows},
         dropped=splits.dropped,
-        notes=splits.notes,
+        notes=[*splits.notes, _ONE_SEED] if seeds == 1 else splits.notes,
         figure_1=table.scores([*figure_1, tuned]),
         figure_2a=table.scores([*table.sizes(r.DNN, r.GOLD), *by_gold]),
         figure_2b=table.scores([*table.sizes(r.DNN, r.DISTANT), *by_distant]),
