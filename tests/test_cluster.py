@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -26,36 +27,102 @@ sys.addaudithook(watch)
 """
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """A scheduler and two workers on loopback: its address, and the doomed worker's process."""
-    home = tmp_path_factory.mktemp("cluster")
-    (home / "dying.py").write_text(DYING_WORKER)
+# A worker is killed as it starts a task.
+CRASHING = """
+import os, signal, sys
+
+def watch(event, arguments):
+    if event == "os.mkdir" and "unfinished" in str(arguments[0]):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+sys.addaudithook(watch)
+"""
+# The scheduler stops as it is handed a task.
+STOPPING = """
+import os, signal
+from distributed import SchedulerPlugin
+
+class Stopping(SchedulerPlugin):
+    def transition(self, *_, **__):
+        os.kill(os.getpid(), signal.%s)
+
+def dask_setup(scheduler):
+    scheduler.add_plugin(Stopping())
+"""
+KILLED, FROZEN = STOPPING % "SIGKILL", STOPPING % "SIGSTOP"
+NOT_INSTALLED = "import sys; sys.modules['weibo_weak'] = None"
+OTHER_VERSION = "from weibo_weak.store import cluster; cluster._code = lambda: 'older'"
+
+IMPATIENT_COMMAND = """
+from weibo_weak.cli import main
+from weibo_weak.store import cluster
+
+cluster.PATIENCE_SECONDS, cluster.CONNECT_SECONDS = 3, 2
+main()
+"""
+
+
+@contextmanager
+def started(home, workers, scheduler=""):
+    """A cluster on loopback, whose processes first run the given code: its address and them."""
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     file, processes = home / "scheduler.json", []
+    settings = os.environ | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "1"}
 
-    def start(*arguments):
-        dask = Path(sys.executable).with_name("dask")
-        words = [dask, *arguments, *local, "--scheduler-file", file]
-        processes.append(subprocess.Popen(words, cwd=home, stderr=subprocess.DEVNULL))
+    def start(code, *arguments):
+        preload = home / f"preload_{len(processes)}.py"
+        preload.write_text(code)
+        words = [sys.executable, "-m", "dask", *arguments, *local, "--scheduler-file", file]
+        options = {"cwd": home, "env": settings, "stderr": subprocess.DEVNULL}
+        processes.append(subprocess.Popen([*words, "--preload", preload], **options))
 
     try:
-        start("scheduler", "--port", "0")
-        worker = ["worker", "--nthreads", "1", "--no-nanny", "--local-directory", home]
-        start(*worker, "--preload", home / "dying.py")
-        start(*worker)
+        start(scheduler, "scheduler", "--port", "0")
+        for code in workers:
+            start(code, "worker", "--nthreads", "1", "--no-nanny", "--local-directory", home)
         deadline = time.monotonic() + 60
         while not (file.exists() and file.read_text().endswith("}")):
             assert time.monotonic() < deadline
             time.sleep(0.1)
         address = json.loads(file.read_text())["address"]
         with Client(address, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=60)
-        yield address, processes[1]
+            client.wait_for_workers(len(workers), timeout=60)
+        yield address, processes
     finally:
         for process in processes:
             process.kill()
             process.wait()
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The address of a cluster of two workers, and the doomed worker's process."""
+    with started(tmp_path_factory.mktemp("cluster"), [DYING_WORKER, ""]) as (address, processes):
+        yield address, processes[1]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    ("scheduler", "workers", "message"),
+    [
+        pytest.param("", [CRASHING], "has had no workers for 3 seconds", id="last worker dies"),
+        pytest.param("", [CRASHING] * 2, "One task stopped 2 workers", id="task kills workers"),
+        pytest.param(KILLED, [""], "has stopped answering", id="scheduler dies"),
+        pytest.param(FROZEN, [""], "has stopped answering", id="scheduler falls silent"),
+        pytest.param("", [OTHER_VERSION], "another version of weibo-weak", id="other version"),
+        pytest.param(
+            NOT_INSTALLED, [NOT_INSTALLED], "cannot import weibo_weak", id="not installed"
+        ),
+    ],
+)
+def test_broken_cluster_ends_the_command_in_one_line(sample, tmp_path, scheduler, workers, message):
+    with started(tmp_path, workers, scheduler) as (address, _):
+        arguments = ["ingest", sample["gold"], "--out", tmp_path / "out", "--scheduler", address]
+        words = [sys.executable, "-c", IMPATIENT_COMMAND, *arguments]
+        done = subprocess.run(words, capture_output=True, encoding="utf-8", timeout=50, check=False)
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert done.stderr.count("\n") == 1, done.stderr
 
 
 def test_cluster_that_loses_a_worker_gives_the_local_result(
@@ -83,6 +150,11 @@ def test_path_that_workers_cannot_see_is_named(cluster):
     private = Path(f"/proc/self/task/{os.getpid()}")
     with pytest.raises(SetupError, match=f"cannot see {private}"):
         list(Runtime(scheduler=cluster[0]).map(abs, [1], paths=[private]))
+
+
+def test_task_s_own_error_comes_back_as_it_is(cluster):
+    with pytest.raises(ValueError, match="invalid literal"):
+        list(Runtime(scheduler=cluster[0]).map(int, ["1", "one"]))
 
 
 def test_unreachable_scheduler_is_a_clear_error(sample, tmp_path):

@@ -3,13 +3,16 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from weibo_weak.errors import RecipeError, SetupError
+
+if TYPE_CHECKING:
+    from weibo_weak.store.cluster import Cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,17 +61,17 @@ class Runtime:
         if total == 0:
             return
         pending: deque[Future[Result]] = deque()
-        with self._executor(paths) as (executor, width), self.bar(title, total) as advance:
+        with self._pool(paths) as pool, self.bar(title, total) as advance:
+            owner = os.getpid()
             try:
-                # A list is in memory already, so a slow task need not hold back those after it.
-                ahead = total or 2 * width
                 for item in items:
-                    pending.append(executor.submit(function, item))
-                    if len(pending) > ahead:
-                        yield pending.popleft().result()
+                    pending.append(pool.submit(function, item))
+                    # A list is in memory already, so a slow task need not hold back those after it.
+                    if len(pending) > (total or 2 * pool.threads):
+                        yield _result(pending.popleft(), pool.lost, owner)
                         advance(1)
                 while pending:
-                    yield pending.popleft().result()
+                    yield _result(pending.popleft(), pool.lost, owner)
                     advance(1)
             finally:
                 for future in pending:
@@ -91,43 +94,32 @@ class Runtime:
             yield bar.update
 
     @contextmanager
-    def _executor(self, paths: Iterable[Path]) -> Iterator[tuple[Executor, int]]:
+    def _pool(self, paths: Iterable[Path]) -> Iterator["_Threads | Cluster"]:
         if self.scheduler is None:
             with ThreadPoolExecutor(self.threads) as executor:
-                yield executor, self.threads
-            return
-        with _connect(self.scheduler) as client:
-            for worker, unseen in client.run(_unseen, [str(path) for path in paths]).items():
-                if unseen:
-                    raise SetupError(
-                        f"The worker at {worker} cannot see {unseen[0]}. Inputs and --out must be "
-                        "on a file system that every worker mounts at the same path."
-                    )
-            yield client.get_executor(pure=False), sum(client.nthreads().values())
+                yield _Threads(executor.submit, self.threads, Future())
+        else:
+            from weibo_weak.store.cluster import connect
+
+            with connect(self.scheduler, list(paths)) as cluster:
+                yield cluster
 
 
-@contextmanager
-def _connect(address: str) -> Iterator[Any]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise SetupError.missing_extra("cluster", "--scheduler") from None
-    try:
-        client = Client(address, timeout=5, set_as_default=False)
-    except (OSError, ValueError):
-        raise SetupError(
-            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, or leave "
-            "--scheduler out to run on this machine."
-        ) from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=60)
-        except TimeoutError:
-            raise SetupError(
-                f"The scheduler at {address} has no workers. Start some: dask worker {address}"
-            ) from None
-        yield client
+class _Threads(NamedTuple):
+    """This machine's threads, in the shape of a `Cluster` that is never lost."""
+
+    submit: Callable[..., Future[Any]]
+    threads: int
+    lost: Future[None]
 
 
-def _unseen(paths: list[str]) -> list[str]:
-    return [path for path in paths if not Path(path).exists()]
+def _result(future: Future[Result], lost: Future[None], owner: int) -> Result:
+    """Wait for a task that the process `owner` started, unless what should run it is gone."""
+    if os.getpid() != owner:
+        raise SetupError("Work begun before a fork cannot go on in the child. Begin it there.")
+    while not future.done():
+        if lost.done():
+            lost.result()
+        # On Windows before Python 3.14, Ctrl-C is noticed only between waits.
+        wait([future], timeout=0.2)
+    return future.result()
