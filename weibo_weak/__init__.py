@@ -14,6 +14,7 @@ from weibo_weak.errors import (
     TrainingError,
     WeiboWeakError,
 )
+from weibo_weak.store import forks
 
 if TYPE_CHECKING:
     from weibo_weak.classifier import SentimentClassifier
@@ -56,6 +57,8 @@ __all__ = [
     "evaluate", "experiment", "finetune", "ingest", "label", "load_recipe", "predict", "pretrain",
     "report", "run", "segment", "vocab",
 ]  # fmt: skip
+
+forks.watch()
 
 
 def __getattr__(name: str) -> Any:
