@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import logging
 import os
+import re
 import signal
 import sys
 
@@ -45,8 +47,26 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] != ["predict"]:
         signal.signal(signal.SIGINT, _stop_at_once)
+    # Dask would log pages about a lost connection, of which our own error says enough.
+    logging.disable(logging.ERROR)
     try:
-        app()
-    except (WeiboWeakError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        # On Windows, Typer would expand even a quoted glob, and a * in any other argument.
+        app(windows_expand_args=False)
+    except Exception as error:
+        if not (line := _mendable(error)):
+            raise
+        typer.echo(f"Error: {line}", err=True)
         sys.exit(1)
+
+
+def _mendable(error: Exception) -> str | None:
+    """What went wrong, if the user can mend it. Anything else is our fault."""
+    if isinstance(error, WeiboWeakError | OSError):
+        return str(error)
+    # Python keeps each byte of a name that it cannot decode as one of these code points.
+    if isinstance(error, UnicodeEncodeError) and re.search("[\udc80-\udcff]", error.object):
+        return f"{error.object!r:.300} is not UTF-8. Use a name that is."
+    # This is how `Path.resolve` fails before Python 3.13.
+    if isinstance(error, RuntimeError) and str(error).startswith("Symlink loop"):
+        return f"{error}. Remove the link, or give another path."
+    return None

@@ -1,9 +1,11 @@
 """Claiming a folder for one run, and writing files that appear whole or not at all."""
 
+import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from weibo_weak.errors import StoreError
@@ -16,6 +18,10 @@ _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", LOCK}
 
 def check_ours(folder: Path, kind: str) -> None:
     """Refuse `folder` unless it is absent, empty, or an earlier result of the same kind."""
+    try:
+        str(folder).encode()
+    except UnicodeEncodeError:  # Arrow and Polars could not open the parts.
+        raise StoreError(f"{str(folder)!r} is not UTF-8. Give --out a name that is.") from None
     if not folder.exists():
         return
     if not folder.is_dir():
@@ -47,7 +53,7 @@ def claim(folder: Path, kind: str) -> Iterator[None]:
 
     check_ours(folder, kind)
     is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
+    _make_folder(folder)
     lock = FileLock(folder / LOCK)
     try:
         lock.acquire(blocking=False)
@@ -70,8 +76,16 @@ def claim(folder: Path, kind: str) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary name that becomes `path` if the block succeeds."""
-    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.unfinished")
+    """A temporary name that becomes `path` if the block succeeds.
+
+    What a killed process left on its way to the same `path` is removed.
+    """
+    _make_folder(path.parent)
+    target = f"{zlib.crc32(os.fsencode(path.name)):08x}"
+    for abandoned in path.parent.glob(f".{target}-*.unfinished"):
+        with suppress(OSError):
+            abandoned.unlink()
+    temporary = path.with_name(f".{target}-{uuid.uuid4().hex[:8]}.unfinished")
     try:
         yield temporary
         temporary.replace(path)
@@ -81,6 +95,14 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_file(path: Path, content: bytes) -> None:
     """Write a file that appears whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as temporary:
         temporary.write_bytes(content)
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except FileExistsError as error:
+        raise StoreError(
+            f"{error.filename} is a file, or a link that leads nowhere. Give --out another path."
+        ) from None
