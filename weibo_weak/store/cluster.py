@@ -35,9 +35,9 @@ class Cluster:
 
     def submit(self, function: Callable[[Any], Any], item: Any) -> Future[Any]:
         """Start `function(item)` on a worker."""
-        import cloudpickle
+        from distributed.protocol.pickle import dumps
 
-        call = _Call(cloudpickle.dumps((function, item)), self._paths)
+        call = _Call(dumps((function, item)), self._paths)
         return self._start(self._run(pickle.dumps(call)))
 
     def _start(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
