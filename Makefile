@@ -1,13 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --dist loadfile
+KERNEL_TESTS := $(wildcard $(addprefix tests/,text network labelling models training))
+OLDEST := $(CURDIR)/.venv/oldest
 
-.PHONY: demo test lint wheel-check bench
+.PHONY: demo test test-bounds test-oldest lint wheel-check bench
 
 demo: .venv/has-package
 	$(BIN)/weibo-weak demo
 
 test: .venv/has-dev
-	$(BIN)/pytest -n auto --dist loadfile
+	$(PYTEST)
+
+test-bounds: .venv/has-dev
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) $(KERNEL_TESTS)
+
+# The oldest libraries lie in a folder of their own, which comes before the environment's.
+test-oldest: .venv/has-oldest
+	export PYTHONPATH="$(OLDEST):$(CURDIR)" NUMBA_CACHE_DIR="$(OLDEST)/kernels" && \
+	$(BIN)/python -c "import numba; print('Numba', numba.__version__)" && \
+	rm -rf "$(OLDEST)/demo-run" && $(BIN)/weibo-weak demo --out "$(OLDEST)/demo-run" && \
+	$(PYTEST) $(KERNEL_TESTS) tests/test_jit.py tests/store
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
@@ -27,6 +40,13 @@ $(BIN)/python:
 
 .venv/has-package: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/has-oldest: .venv/has-dev .ci/oldest.py
+	rm -rf "$(OLDEST)"
+	$(BIN)/python .ci/oldest.py > .venv/oldest.txt
+	$(BIN)/python -m pip install --quiet --no-compile --no-warn-conflicts --target "$(OLDEST)" \
+		--requirement .venv/oldest.txt
 	touch $@
 
 .venv/has-%: pyproject.toml | $(BIN)/python
