@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --dist loadfile
-KERNEL_TESTS := $(wildcard $(addprefix tests/,text network labelling models training))
+KERNEL_TESTS := $(wildcard $(addprefix tests/,text network readers labelling models training))
 OLDEST := $(CURDIR)/.venv/oldest
 
 .PHONY: demo test test-bounds test-oldest lint wheel-check bench
@@ -16,11 +16,12 @@ test-bounds: .venv/has-dev
 	NUMBA_BOUNDSCHECK=1 $(PYTEST) $(KERNEL_TESTS)
 
 # The oldest libraries lie in a folder of their own, which comes before the environment's.
+# They lack the pytest plug-ins that their newer releases announce.
 test-oldest: .venv/has-oldest
 	export PYTHONPATH="$(OLDEST):$(CURDIR)" NUMBA_CACHE_DIR="$(OLDEST)/kernels" && \
 	$(BIN)/python -c "import numba; print('Numba', numba.__version__)" && \
 	rm -rf "$(OLDEST)/demo-run" && $(BIN)/weibo-weak demo --out "$(OLDEST)/demo-run" && \
-	$(PYTEST) $(KERNEL_TESTS) tests/test_jit.py tests/store
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTEST) -p xdist.plugin $(KERNEL_TESTS) tests/test_jit.py tests/store
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
