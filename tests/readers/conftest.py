@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from weibo_weak.readers.walk import read_batches
+from weibo_weak.readers.walk import PathWalk, tally_notes
 from weibo_weak.recipe import IngestSettings
 
 
@@ -22,10 +22,12 @@ def save(tmp_path):
 def read():
     def read(path: Path, **settings):
         found = SimpleNamespace(texts=[], ids=[], labels=[], dates=[], rejected=[], notes=[])
-        for _, batch in read_batches(path, IngestSettings(**settings), found.notes):
+        walk = PathWalk(path, IngestSettings(**settings))
+        for _, batch in walk.batches():
             for role in ("text", "id", "label", "date"):
                 getattr(found, role + "s").extend(batch.rows[role])
             found.rejected += [(row.number, row.reason) for row in batch.rejected]
+        found.notes = tally_notes(walk.tallies)
         return found
 
     return read

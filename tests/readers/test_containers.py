@@ -5,6 +5,7 @@ import sqlite3
 import zipfile
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import openpyxl
 import polars as pl
@@ -208,3 +209,11 @@ def test_element_may_be_named_by_its_id(save, read):
 def test_element_that_lacks_its_text_is_counted(save, read):
     found = read(save("posts.xml", "<r><s><text>甲</text></s><s><id>2</id></s></r>"))
     assert (found.texts, found.rejected) == (["甲"], [(2, "no text field")])
+
+
+def test_database_on_a_network_share_is_opened(tmp_path, read, monkeypatch):
+    with closing(sqlite3.connect(tmp_path / "posts.db")) as link:
+        link.executescript("CREATE TABLE weibo (text); INSERT INTO weibo VALUES ('甲')")
+    # Windows puts the server of a share where a URI has its host; here the first folder is there.
+    monkeypatch.setattr(Path, "as_uri", lambda path: f"file:/{path.as_posix()}")
+    assert read(tmp_path / "posts.db").texts == ["甲"]

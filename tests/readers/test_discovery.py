@@ -29,10 +29,18 @@ def test_glob_passes_over_the_same_files_and_gives_each_once(dump):
 
 
 def test_files_of_one_name_are_told_apart(save):
-    files = discover([save("a/posts.csv", ""), save("b/posts.csv", "")]).files
-    assert files[0].name != files[1].name
+    names = ["a/posts.csv", "x/b/posts.csv", "y/b/posts.csv"]
+    assert [file.name for file in discover([save(name, "") for name in names]).files] == names
 
 
 def test_missing_path_is_an_error(dump):
     with pytest.raises(InputError, match=r"\*.jsonl: no such file"):
         find_files([dump, dump / "*.jsonl"])
+
+
+@pytest.mark.parametrize("target", ["missing", "link"])
+def test_broken_link_is_named(target, dump):
+    (dump / "link").symlink_to(dump / target)
+    for path in (dump / "link", dump, dump / "l*"):
+        with pytest.raises(InputError, match="link is a link to nothing"):
+            discover(path)

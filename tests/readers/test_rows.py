@@ -3,6 +3,7 @@ import json
 import openpyxl
 import polars as pl
 import pyarrow as pa
+import pytest
 
 from weibo_weak.readers.rows import read_rows
 from weibo_weak.recipe import IngestSettings
@@ -23,7 +24,7 @@ def test_json_columns_are_the_union_of_all_rows_with_fitting_types(save):
         {**rows[0], "id": "4900000000000001", "likes": "1", "user": None}
     ]
     assert table[-1:].to_pylist() == [{**last, "top": None, "user": '{"name": "甲"}'}]
-    assert texts == table["text"].to_pylist() and len(texts) == 5001
+    assert texts == table["text"].to_pylist() and texts[5000:] == [None, None, "末"]
 
 
 def test_csv_cells_stay_as_written(save):
@@ -55,3 +56,28 @@ def test_row_of_empty_cells_is_a_row(save, tmp_path):
         book.active.append(row)
     book.save(tmp_path / "posts.xlsx")
     assert whole(tmp_path / "posts.xlsx")[1] == ["甲", "", "乙"]
+
+
+@pytest.mark.parametrize("rows", [3, 3000])
+@pytest.mark.parametrize(
+    ("name", "head", "good", "bad"),
+    [
+        ("a.csv", "id,text\n", "1,好{}\n\n", "2,差,再也不买了\n".encode()),
+        ("a.jsonl", "", '{{"text": "好{}"}}\n\n', b'{"text": "cut\n'),
+        ("a.json", "[", '{{"text": "好{}"}},\n', b'{"text": cut},\n'),
+        ("a.txt", "", "今天天气真好{}\n", b"\xff\n"),
+    ],
+)
+def test_damaged_row_keeps_its_place(name, head, good, bad, rows, save):
+    is_bad = [False] * rows + [True, False, True, True] + [False] * rows
+    lines = [bad if damaged else good.format(n).encode() for n, damaged in enumerate(is_bad)]
+    table, texts = whole(save(name, head.encode() + b"".join(lines) + b"]" * (head == "[")))
+    assert [text and int(text.partition("好")[2]) for text in texts] == [
+        None if damaged else n for n, damaged in enumerate(is_bad)
+    ]
+    assert table["text"].to_pylist() == texts
+
+
+def test_damaged_row_of_parquet_keeps_its_place(tmp_path):
+    pl.DataFrame({"text": [b"\xff", b"a", b"\xff", b"b"]}).write_parquet(tmp_path / "a.parquet")
+    assert whole(tmp_path / "a.parquet")[1] == [None, "a", None, "b"]

@@ -12,17 +12,17 @@ from weibo_weak.stages.ingest import ingest
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.markup import is_placeholder
-from weibo_weak.text.plain import strip
+from weibo_weak.text.plain import make_plain
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text(encoding="utf-8"))["files"]
 WITH_POSTS = [name for name in EXPECTED if EXPECTED[name]["posts"]]
-IDS_USE_ANOTHER = ("ced/original-microblog", "gui_export")
+IDS_ELSEWHERE = ("ced/original-microblog", "gui_export")
 
 
 def polarities(texts, lexicon):
     signs = Lexicon.load(lexicon).signs()
-    rows = strip(Strings.of(texts)).emoticons.to_arrow().to_pylist()
+    rows = make_plain(Strings.of(texts)).emoticons.to_arrow().to_pylist()
     names = {(1,): "positive", (-1,): "negative"}
     return [names.get(tuple({signs[name] for name in row if name in signs})) for row in rows]
 
@@ -37,7 +37,7 @@ def test_sample_gives_the_expected_messages(name, tmp_path):
     assert polarities(texts, "default") == [post["label"] for post in posts]
     assert polarities(texts, "paper") == [p.get("label_22_literal", p["label"]) for p in posts]
     assert is_placeholder(Strings.of(texts)).tolist() == ["placeholder" in post for post in posts]
-    if not name.startswith(IDS_USE_ANOTHER):
+    if not name.startswith(IDS_ELSEWHERE):
         assert messages["id"].to_list() == [post["id"] for post in posts]
 
 
@@ -45,7 +45,7 @@ def test_sample_gives_the_expected_messages(name, tmp_path):
 def test_sample_gives_one_row_a_post_for_scoring(name):
     batches = list(read_rows(SAMPLES / name, IngestSettings()))
     rows = EXPECTED[name]["n_posts"] + (name == "gui_export_title_row.xlsx")  # Its empty row.
-    assert sum(batch.table.num_rows for batch in batches) == rows
+    assert sum(batch.table.num_rows - len(batch.rejected) for batch in batches) == rows
     assert all(batch.table.schema == batches[0].table.schema for batch in batches)
 
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from weibo_weak.errors import InputError
-from weibo_weak.readers import limits, sources, walk
+from weibo_weak.readers import input_files, limits, walk
 from weibo_weak.recipe import load_recipe
 from weibo_weak.stages import ingest_task
 from weibo_weak.stages.ingest import ingest
@@ -57,7 +57,7 @@ def test_every_row_is_read_or_rejected_at_its_line(seed, kind, way, tmp_path, mo
     if way != "whole":
         monkeypatch.setattr(sys.modules[ingest.__module__], "SPAN_BYTES", 15_000)
         monkeypatch.setattr(limits, "MESSAGE_BYTES", 500)
-        monkeypatch.setattr(sources, "BLOCK", 9001)
+        monkeypatch.setattr(input_files, "BLOCK", 9001)
         monkeypatch.setattr(ingest_task, "BLOCK", 9001)
         monkeypatch.setattr(ingest_task, "PART_ROWS", 700)
         monkeypatch.setattr("weibo_weak.readers.decoding.HEAD", 1000)
@@ -149,9 +149,9 @@ def test_new_file_makes_few_others_be_read_again(files, most, tmp_path, monkeypa
 
     def watch(path, name):
         opened.append(name)
-        return sources.input_files(path, name)
+        return input_files.inputs_in(path, name)
 
-    monkeypatch.setattr(walk, "input_files", watch)
+    monkeypatch.setattr(walk, "inputs_in", watch)
     save_posts(tmp_path / "dump" / "001b.json", {"id": "new", "text": "新"})
     ingest(tmp_path / "dump", tmp_path / "out")
     assert "dump/001b.json" in opened and len(opened) <= most

@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import polars as pl
 
 from weibo_weak.readers.cells import Schema
 from weibo_weak.readers.fields import ROLES, Fields, no_text
-from weibo_weak.readers.sources import InputFile, Span
+from weibo_weak.readers.input_files import InputFile, Span
 from weibo_weak.recipe import IngestSettings
 
 DAMAGED_JSON = "damaged JSON"
@@ -21,23 +22,40 @@ REPEATED_HEADER = "repeated header"
 TOO_DEEP = "nested too deeply"
 TOO_LONG = "too long"
 UNCLOSED_QUOTE = "unclosed quote"
+# How a remark starts if it is about a sheet or table that was not read.
+PASSED_OVER = "passed over"
 # Rows rejected for these reasons never held a message.
 NOT_DAMAGE = (NO_TEXT, REPEATED_HEADER)
 
 
 class Rejected(NamedTuple):
-    """A row that was not read. `number` counts from 1 in `unit`s, such as lines."""
+    """A row that was not read.
+
+    `number` counts from 1 in `unit`s, such as lines. `rows_before` counts the rows of its batch.
+    """
 
     source: str
     unit: str
     number: int
     reason: str
     raw: str
+    rows_before: int = 0
+
+    @classmethod
+    def of(cls, source: str, unit: str, number: int, reason: str, raw: bytes | str) -> Self:
+        """A rejected row with the start of its content, in a form that can be stored."""
+        data = raw if isinstance(raw, bytes) else raw[:10_000].encode(errors="backslashreplace")
+        shown = data[:30_000].rstrip(b"\r\n").decode(errors="backslashreplace")
+        return cls(source, unit, number, reason, shown)
 
     @property
     def is_damaged(self) -> bool:
         """Whether the row may have been a message."""
         return self.reason not in NOT_DAMAGE
+
+    def after(self, rows: int) -> Self:
+        """The same row, placed after so many `rows` of a batch."""
+        return self._replace(rows_before=rows)
 
     def to_json(self) -> dict[str, str]:
         """The row as `rejected.jsonl` holds it."""
@@ -83,7 +101,7 @@ class RowBatch:
         columns = {role: first(fields.roles[role]) for role in ROLES}
         written = [name for name in fields.roles["text"] if name in table and table[name].count()]
         for name in written[1:]:
-            is_filled = (columns["text"] != "").fill_null(False)
+            is_filled = (columns["text"].str.strip_chars() != "").fill_null(False)
             columns["text"] = columns["text"].zip_with(is_filled, first([name]))
         if columns["text"].has_nulls():
             columns["text"] = columns["text"].fill_null("")
@@ -98,10 +116,15 @@ class RowBatch:
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
         """Neighbouring batches as one."""
+        starts = accumulate((batch.rows.height for batch in batches), initial=0)
         return cls(
             pl.concat([batch.rows for batch in batches], how="diagonal"),
             next((batch for batch in batches if batch.fields.text), batches[0]).fields,
-            [row for batch in batches for row in batch.rejected],
+            [
+                row.after(start + row.rows_before)
+                for batch, start in zip(batches, starts, strict=False)
+                for row in batch.rejected
+            ],
             sum((batch.remarks for batch in batches), Counter()),
         )
 
@@ -130,10 +153,8 @@ class Reader(ABC):
         """Every column of the source, with a type that fits all its rows."""
 
     def reject(self, number: int, reason: str, raw: bytes | str, unit: str = "") -> Rejected:
-        """The record of a row that is not read, with the start of its content."""
-        data = raw if isinstance(raw, bytes) else raw[:10_000].encode(errors="backslashreplace")
-        shown = data[:30_000].rstrip(b"\r\n").decode(errors="backslashreplace")
-        return Rejected(self.source.name, unit or self.unit, number, reason, shown)
+        """The record of a row of this file that is not read."""
+        return Rejected.of(self.source.name, unit or self.unit, number, reason, raw)
 
     def check_text(self, batch: RowBatch) -> None:
         """Refuse a first batch whose text column turns out to hold counts or links."""

@@ -61,3 +61,18 @@ def _decoded(data: bytes | None) -> str | None:
         return None if data is None else data.decode()
     except UnicodeDecodeError:
         return None
+
+
+def filled(cells: pl.Series) -> pl.Series:
+    """Cells without the white space around them, and null if nothing else is there."""
+    stripped = cells.str.strip_chars()
+    is_empty = stripped.str.len_bytes() == 0
+    return stripped.set(is_empty.fill_null(False), None) if is_empty.any() else stripped
+
+
+def parse_stars(cells: pl.Series) -> pl.Series:
+    """Ratings written as 4, 4.5, 4,5 or 4星."""
+    if not cells.count():
+        return cells.cast(pl.Float64)
+    number = cells.str.extract(r"^\s*(\d+(?:[.,]\d+)?)\s*(?:星|分|(?i:stars?)|/\s*5)?\s*$")
+    return number.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

@@ -1,18 +1,27 @@
 """A text file as blocks of UTF-8, whatever its encoding. Bytes that do not decode stay invalid."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from functools import cached_property
+from io import BufferedIOBase
+from itertools import chain
 
 import chardet
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
 from weibo_weak.readers.fields import NoMessages
-from weibo_weak.readers.sources import HEAD, InputFile, Span
+from weibo_weak.readers.input_files import HEAD, InputFile, Span
 
 BOM = "\ufeff"
-_ENCODINGS = ["utf-8", "utf-8-sig", "gb18030", "utf-16"]
+STANDARD_INPUT = "standard input"
+_UTF8 = ("utf-8", "utf-8-sig")
+_ENCODINGS = [*_UTF8, "gb18030", "utf-16"]
+# Short GBK can look like UTF-8's two-byte characters, so a line must have a longer one too.
+_NARROW = rb"[^\n\x80-\xff]++|[\xc2-\xdf][\x80-\xbf]"
+_WIDE = rb"[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
+_UTF8_LINE = re.compile(rb"(?m)^((?:%b)*+(?:%b)(?:%b|%b)*+)$" % (_NARROW, _WIDE, _WIDE, _NARROW))
 _TEXT_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xml")
 _KEEP_INVALID = "weibo_weak.invalid"
 
@@ -26,13 +35,8 @@ class TextFile:
         if encoding is None:
             error = InputError if source.suffix in _TEXT_SUFFIXES else NoMessages
             raise error(f"{source.name}: not readable as text. If it is text, give --encoding.")
-        try:
-            b"\0\0\0\0".decode(encoding, "ignore")
-        except LookupError:
-            raise InputError(f"No encoding is called `{encoding}`. Try utf-8 or gb18030.") from None
-        self.encoding = codecs.lookup(encoding).name
-        self._is_utf8 = self.encoding in ("utf-8", "utf-8-sig")
-        head = next(self._as_utf8(iter([source.head])))
+        self.encoding = _codec_name(encoding)
+        head = b"".join(_as_utf8(iter([source.head]), self.encoding, source.name))
         self._ends_lines_with_cr = head.count(b"\r") > 2 * head.count(b"\n")
         self.head = self._with_line_feeds(head).decode(errors="surrogateescape")
         self.is_short = len(source.head) < HEAD
@@ -47,13 +51,13 @@ class TextFile:
     @property
     def is_seekable(self) -> bool:
         """Whether a span of the file is a span of its UTF-8."""
-        return self.source.is_plain and self._is_utf8 and not self._ends_lines_with_cr
+        return self.source.is_plain and self.encoding in _UTF8 and not self._ends_lines_with_cr
 
     def chunks(self, span: Span | None = None) -> Iterator[bytes]:
         """The UTF-8, cut anywhere."""
         is_read = self.is_short and span is None
         raw = iter([self.source.head]) if is_read else self.source.chunks(span)
-        return map(self._with_line_feeds, self._as_utf8(raw))
+        return map(self._with_line_feeds, _as_utf8(raw, self.encoding, self.source.name))
 
     def blocks(self, span: Span | None = None, end: bytes = b"\n") -> Iterator[bytes]:
         """The UTF-8, cut after an `end` byte."""
@@ -65,11 +69,7 @@ class TextFile:
                 yield chunk if is_whole else b"".join((rest, memoryview(chunk)[:cut]))
                 rest = b""
             rest += chunk[cut:]
-            if len(rest) > limits.LINE_BYTES:
-                raise InputError(
-                    f"{self.source.name} has a line of more than {limits.LINE_BYTES >> 20} MB, "
-                    "which is the limit. Save it with one message a line."
-                )
+            _check_line(self.source.name, len(rest))
         if rest:
             yield rest
 
@@ -90,26 +90,98 @@ class TextFile:
     def _with_line_feeds(self, chunk: bytes) -> bytes:
         return chunk.replace(b"\r", b"\n") if self._ends_lines_with_cr else chunk
 
-    def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        if self._is_utf8:
-            yield from chunks
-            return
-        # A lone surrogate cannot be UTF-8, so the reader finds the row that held the bytes.
-        codecs.register_error(_KEEP_INVALID, _mark_invalid)
-        decoder = codecs.getincrementaldecoder(self.encoding)(_KEEP_INVALID)
-        try:
-            for chunk in chunks:
-                yield decoder.decode(chunk).encode(errors="surrogatepass")
-            yield decoder.decode(b"", final=True).encode(errors="surrogatepass")
-        except UnicodeError as error:
-            raise InputError(f"{self.source.name}: {error}. Give another --encoding.") from None
+
+def stream_lines(stream: BufferedIOBase, encoding: str | None) -> Iterator[list[bytes]]:
+    """The lines of standard input in UTF-8, as soon as they arrive."""
+    unfinished: list[bytes] = []
+    for chunk in _stream_as_utf8(iter(lambda: stream.read1(1 << 20), b""), encoding):
+        finished, newline, rest = chunk.rpartition(b"\n")
+        if newline:
+            yield _lines_in(b"".join([*unfinished, finished]))
+            unfinished = []
+        unfinished.append(rest)
+        _check_line(STANDARD_INPUT, sum(map(len, unfinished)))
+    yield _lines_in(b"".join(unfinished)) if any(unfinished) else []
+
+
+def _lines_in(data: bytes) -> list[bytes]:
+    return [line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r") for line in data.split(b"\n")]
+
+
+def _stream_as_utf8(chunks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
+    """The encoding is told from the first chunk that is more than ASCII."""
+    for chunk in chunks:
+        plain = chunk.removeprefix(codecs.BOM_UTF8).strip()
+        if encoding or not plain.isascii() or b"\0" in plain:
+            name = _codec_name(encoding or _detect(chunk[:HEAD]) or "utf-8")
+            yield from _as_utf8(chain([chunk], chunks), name, STANDARD_INPUT)
+        elif b"???" in plain or 2 * plain.count(b"?") > len(plain):
+            raise InputError(
+                "Standard input has question marks and no Chinese. Windows PowerShell 5.1 pipes "
+                "Chinese that way. Give the text with --text, or name a file."
+            )
+        else:
+            yield chunk
+
+
+def _check_line(name: str, size: int) -> None:
+    if size > limits.LINE_BYTES:
+        raise InputError(
+            f"{name} has a line of more than {limits.LINE_BYTES >> 20} MB, which is the limit. "
+            "Save it with one message a line."
+        )
+
+
+def _codec_name(encoding: str) -> str:
+    try:
+        b"\0\0\0\0".decode(encoding, "ignore")
+    except (LookupError, ValueError):
+        raise InputError(f"No encoding is called `{encoding}`. Try utf-8 or gb18030.") from None
+    return codecs.lookup(encoding).name
+
+
+def _as_utf8(chunks: Iterator[bytes], encoding: str, name: str) -> Iterator[bytes]:
+    """Lines that are UTF-8 already stay as they are: crawlers append them to files in GBK."""
+    if encoding in _UTF8:
+        yield from chunks
+        return
+    # A lone surrogate cannot be UTF-8, so the reader finds the row that held the bytes.
+    codecs.register_error(_KEEP_INVALID, _mark_invalid)
+    decoder, rest = codecs.getincrementaldecoder(encoding)(_KEEP_INVALID), b""
+    is_wide = encoding.startswith(("utf-16", "utf-32"))
+    try:
+        for chunk in chain(chunks, [b""]):
+            data = rest + chunk
+            # The last line waits for its end, unless it is too long to be one message.
+            cut = data.rfind(b"\n") + 1
+            if is_wide or not chunk or len(data) - cut > limits.MESSAGE_BYTES:
+                cut = len(data)
+            pieces, rest = [data[:cut]] if is_wide else _UTF8_LINE.split(data[:cut]), data[cut:]
+            pieces[::2] = [
+                decoder.decode(piece, not chunk).encode(errors="surrogatepass")
+                for piece in pieces[::2]
+            ]
+            if converted := b"".join(pieces):
+                yield converted
+    except UnicodeError as error:
+        raise InputError(f"{name}: {error}. Give another --encoding.") from None
 
 
 def _detect(head: bytes) -> str | None:
     """chardet rejects an encoding for one bad byte, so we give it the likelier as a fallback."""
+    if _starts_in_gbk(head):
+        return "gb18030"
     valid, plain = (len(head.decode(name, "ignore").encode()) for name in ("utf-8", "ascii"))
     likely = "utf-8" if len(head) - valid <= valid - plain else "gb18030"
     return chardet.detect(head, include_encodings=_ENCODINGS, no_match_encoding=likely)["encoding"]
+
+
+def _starts_in_gbk(head: bytes) -> bool:
+    """Whether the first line with Chinese is common GBK. More UTF-8 after it misleads chardet."""
+    line = next(iter(re.findall(rb"[\x80-\xff].*", head)), b"")
+    # Read as UTF-8, GBK is invalid or has stray letters of other scripts: 学习 becomes ѧϰ.
+    is_odd = re.search("[\u0100-\u07ff\udc80-\udcff]", line.decode(errors="surrogateescape"))
+    return bool(is_odd) and "\ufffd" not in line.decode("gb2312", "replace")
 
 
 def _mark_invalid(error: UnicodeError) -> tuple[str, int]:

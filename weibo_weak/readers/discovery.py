@@ -62,13 +62,15 @@ def discover(paths: str | Path | Iterable[str | Path]) -> Found:
             else:
                 files.setdefault(found.resolve(), name)
     named = {path.expanduser().resolve() for path in given}
-    uses = Counter(files.values())
+    # Files of the same name are told apart by the folders above them.
+    depth = 1
+    while len(uses := Counter(files.values())) < len(files):
+        depth += 1
+        for path, name in files.items():
+            if uses[name] > 1:
+                files[path] = PurePath(*path.parts[-depth:]).as_posix()
     return Found(
-        [
-            File(path, printable(name if uses[name] == 1 else str(path)), path in named)
-            for path, name in files.items()
-        ],
-        skipped,
+        [File(path, printable(name), path in named) for path, name in files.items()], skipped
     )
 
 
@@ -82,13 +84,18 @@ def is_not_data(name: str) -> bool:
     return _NOT_DATA.search(PurePath(name).name) is not None
 
 
+def may_hold_texts(name: str) -> bool:
+    """Whether a file that `is_not_data` is still of a kind in which people keep messages."""
+    return re.search(r"(?i)\.(log|sql|docx?|pdf|html?|pkl|pickle)$", name) is not None
+
+
 def printable(name: str) -> str:
     """A file name that can be stored even if it was written in another encoding."""
     return name.encode(errors="replace").decode()
 
 
 def _expand(path: Path) -> Iterator[tuple[Path, str]]:
-    if path.exists():
+    if path.exists() or path.is_symlink():
         matches = [path]
     else:
         names = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (absolute patterns)
@@ -102,6 +109,8 @@ def _expand(path: Path) -> Iterator[tuple[Path, str]]:
                 yield file, file.relative_to(root.parent).as_posix()
         elif match.is_file():
             yield match, match.name
+        elif not match.exists():
+            raise _broken_link(match)
         else:
             raise InputError(f"{match} is a pipe or a device. Save its content to a file first.")
 
@@ -129,9 +138,13 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         path = folder / entry.name
         if is_hidden_or_system(entry.name):
             continue
-        if entry.is_file():
+        if path.is_file():
             yield path
-        elif entry.is_dir() and not (path / MARKER).exists():
+        elif path.is_dir() and not (path / MARKER).exists():
             yield from _walk(path, seen)
         elif not path.exists():
-            raise InputError(f"{path} is a link to nothing. Mend or remove it.")
+            raise _broken_link(path)
+
+
+def _broken_link(path: Path) -> InputError:
+    return InputError(f"{path} is a link to nothing, or to itself. Mend or remove it.")

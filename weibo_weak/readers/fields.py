@@ -13,6 +13,7 @@ from weibo_weak.recipe import IngestSettings
 _TEXT_OR_COUNT = "评论 comment 微博 weibo post message"
 # These are filled only for long posts. Other rows take their text from the next best column.
 _LONG = ("longTextContent", "full_text")
+_COMMENT = ("评论内容", "comment_text")
 # Best first. Letter case, spaces, hyphens and underscores do not matter. A table that has both
 # a comment and its post has one row a comment.
 _NAMES = {
@@ -39,6 +40,7 @@ _NAMES = {
 }
 _FLAGS = {"text": "--text-column", "id": "--id-column", "label": "--label-column"}
 ROLES = tuple(_NAMES)
+NO_ROWS = "it has no rows."
 # What lies under these keys is another post or a person, never a message of the file.
 NOT_MESSAGE_KEYS = frozenset({"retweeted_status", "retweet", "user", "page_info"})
 
@@ -49,7 +51,7 @@ class NoMessages(InputError):
 
 @dataclass(frozen=True)
 class Fields:
-    """A file's columns, and those that play each role. Of several, the first non-null counts."""
+    """A file's columns, and those that play each role. Of several, the first filled one counts."""
 
     columns: tuple[str, ...]
     roles: dict[str, tuple[str, ...]]
@@ -67,7 +69,7 @@ class Fields:
     @property
     def may_be_a_count(self) -> bool:
         """Whether the text column's name may also be that of a count."""
-        return plain_name(self.text or "") in _TEXT_OR_COUNT.split()
+        return _may_be_a_count(self.text or "")
 
 
 def plain_name(name: str) -> str:
@@ -94,13 +96,34 @@ def choose_fields(columns: tuple[str, ...], settings: IngestSettings) -> Fields:
         else:
             names = (name, *name.split(",")) if name else tuple(known.split())
             found = [column for key in _plain_names(names) for column in spellings.get(key, ())]
-        is_long = found and plain_name(found[0]) in _plain_names(_LONG)
-        most = None if role in ("id", "date") else 2 if is_long else 1
-        roles[role] = tuple(dict.fromkeys(found))[:most]
-    roles["quoted"] = ("quoted",) if "quoted" in columns and roles["text"] == ("text",) else ()
+        if role == "text" and not name:
+            found = _same_message(found)
+        roles[role] = tuple(dict.fromkeys(found))[: None if role in ("text", "id", "date") else 1]
+    roles["quoted"] = ()
+    if "quoted" in columns and roles["text"][:1] == ("text",):  # Messages that ingest stored.
+        roles |= {"text": ("text",), "quoted": ("quoted",)}
     probabilities = tuple(filter(is_probability_name, columns))
     roles["probability"] = probabilities if len(probabilities) > 1 else ()
     return Fields(columns, roles)
+
+
+def _same_message(texts: list[str]) -> list[str]:
+    """The best text column, and those that can stand in for it in a row where it is empty.
+
+    A post cannot stand in for a comment on it, nor a column that may be a count for anything.
+    """
+    long = [name for name in texts if plain_name(name) in _plain_names(_LONG)]
+    others = texts[len(long) :]
+    is_comment = [plain_name(name) in _plain_names(_COMMENT) for name in others]
+    return long + [
+        name
+        for at, name in enumerate(others)
+        if at == 0 or (is_comment[at] == is_comment[0] and not _may_be_a_count(name))
+    ]
+
+
+def _may_be_a_count(name: str) -> bool:
+    return plain_name(name) in _TEXT_OR_COUNT.split()
 
 
 def is_probability_name(name: str) -> bool:

@@ -22,8 +22,8 @@ from weibo_weak.readers.containers.workbooks import Workbook
 from weibo_weak.readers.containers.xml_documents import XmlDocuments
 from weibo_weak.readers.decoding import BOM, TextFile
 from weibo_weak.readers.discovery import printable
-from weibo_weak.readers.fields import NoMessages, choose_fields, no_text
-from weibo_weak.readers.sources import InputFile
+from weibo_weak.readers.fields import NO_ROWS, NoMessages, choose_fields, no_text
+from weibo_weak.readers.input_files import InputFile
 from weibo_weak.recipe import IngestSettings
 
 _OTHER_ARCHIVE = re.compile(rb"Rar!\x1a|7z\xbc\xaf|.{257}ustar[\0 ]", re.DOTALL)
@@ -51,7 +51,7 @@ def open_reader(source: InputFile, settings: IngestSettings, is_named: bool = Tr
     file = TextFile(source, settings.encoding)
     opening = file.head.lstrip(BOM).lstrip()
     if not opening and file.is_short:
-        raise NoMessages(f"{source.name}: the file is empty.")
+        raise NoMessages(f"{source.name}: {NO_ROWS}")
     if _is_json_lines(file):
         return JsonLines(file, settings)
     if _JSON.match(opening) or (source.suffix == ".json" and opening.startswith(("[", "{"))):

@@ -1,6 +1,6 @@
 """Gold files, and files of texts to exclude. Both are small enough to hold whole."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
@@ -10,23 +10,34 @@ import polars as pl
 import pyarrow as pa
 
 from weibo_weak.errors import InputError
-from weibo_weak.readers.batches import remark_notes
-from weibo_weak.readers.fields import missing_column
-from weibo_weak.readers.labels import class_names, plain_label, stray_labels
-from weibo_weak.readers.walk import read_batches
+from weibo_weak.readers.batches import PASSED_OVER, remark_notes
+from weibo_weak.readers.cells import filled, parse_stars
+from weibo_weak.readers.dates import parse_dates
+from weibo_weak.readers.discovery import may_hold_texts, printable
+from weibo_weak.readers.fields import NO_ROWS, missing_column
+from weibo_weak.readers.label_checks import check_labels
+from weibo_weak.readers.labels import class_names, plain_labels, stray_labels
+from weibo_weak.readers.scores import scores_beside_gold
+from weibo_weak.readers.walk import BY_NAME, PathWalk, skip_reasons, tally_notes
 from weibo_weak.recipe import IngestSettings
 
 NO_LABEL = "no label"
 STRAY_LABEL = "stray label"
+_ROLES = ("text", "label", "date", "stars")
 
 
 class Gold(NamedTuple):
-    """Raw texts and their class names, the rows left out by reason, and sentences about those."""
+    """Raw texts and their class names, the rows left out by reason, and sentences about those.
+
+    `signals` has, for each text, the `created_at`, `stars` and `scores` that ingest would store,
+    except that a gold label never counts as a score.
+    """
 
     texts: pa.LargeStringArray
     labels: list[str]
     dropped: dict[str, int]
     notes: list[str]
+    signals: pa.Table
 
 
 def read_gold(path: str | Path, settings: IngestSettings, classes: Collection[str] = ()) -> Gold:
@@ -39,48 +50,65 @@ def read_gold_files(
 ) -> list[Gold]:
     """Files that share one coding, such as train, dev and test, which is decided over them all."""
     files = [_read(path, settings) for path in paths]
-    labels = [label for file in files for label in file.labels]
+    if files:
+        check_labels(pl.concat(rows for _, rows in files), classes)
+    labels = [label for gold, _ in files for label in gold.labels]
     names = iter(class_names(labels, settings.positive, ", ".join(map(str, paths)), classes))
-    return [file._replace(labels=list(islice(names, len(file.labels)))) for file in files]
+    return [gold._replace(labels=list(islice(names, len(gold.labels)))) for gold, _ in files]
 
 
-def read_texts(path: str | Path, settings: IngestSettings) -> pa.LargeStringArray:
-    """The raw texts of a file, labelled or not. Since none may be missed, damage is an error."""
-    texts = [pl.Series(dtype=pl.String)]
-    for _, batch in read_batches(path, settings, []):
+def read_texts(
+    path: str | Path, settings: IngestSettings, is_gold: bool = False
+) -> pa.LargeStringArray:
+    """The raw texts under `path`, labelled or not, to be excluded.
+
+    Since none may be missed, a row or file that cannot be read is an error. Not so if the path
+    `is_gold`: such rows are left out of the gold too, so nothing is measured on them.
+    """
+    walk, texts = PathWalk(path, settings), [pl.Series(dtype=pl.String)]
+    unread: list[str] = []
+    for _, batch in walk.batches():
         texts.append(batch.rows["text"])
-        for row in batch.rejected:
-            if row.is_damaged:
-                raise InputError(
-                    f"{row.source}, {row.unit} {row.number}: {row.reason}, so its text cannot be "
-                    "excluded. Mend or remove it."
-                )
+        damaged = (row for row in batch.rejected if row.is_damaged)
+        unread += [f"{r.source}, {r.unit} {r.number}: {r.reason}." for r in islice(damaged, 1)]
+    unread += [why for why in skip_reasons(walk.tallies) if not why.endswith(NO_ROWS)]
+    for name, tally in walk.tallies.items():
+        unread += [f"{name}: {why}." for why in tally.remarks if why.startswith(PASSED_OVER)]
+        unread += [f"{name}: {BY_NAME}."] * (tally.skipped == BY_NAME and may_hold_texts(name))
+    if unread and not is_gold:
+        raise InputError(
+            f"{unread[0]} Texts that are not read cannot be excluded: mend or remove it."
+        )
     return pl.concat(texts, rechunk=True).to_arrow()
 
 
-def _read(path: str | Path, settings: IngestSettings) -> Gold:
-    """A file with its labels as they are written."""
-    tables = [pl.DataFrame(schema={"text": pl.String, "label": pl.String})]
+def _read(path: str | Path, settings: IngestSettings) -> tuple[Gold, pl.DataFrame]:
+    """The gold with its labels as they are written, and the same rows for `check_labels`."""
+    walk = PathWalk(path, settings)
+    tables = [pl.DataFrame(schema=dict.fromkeys([*_ROLES, "file"], pl.String))]
     dropped: Counter[str] = Counter()
     notes: list[str] = []
     columns: Sequence[str] = ()
     has_column = False
-    labels_of: defaultdict[str, set[str]] = defaultdict(set)
-    for reader, batch in read_batches(path, settings, notes):
-        labels_of[reader.source.name].update(batch.rows["label"].drop_nulls().unique())
-        tables.append(batch.rows.select("text", "label"))
+    scores: list[pa.Array] = []
+    for reader, batch in walk.batches():
+        tables.append(batch.rows.select(*_ROLES, file=pl.lit(printable(reader.source.name))))
+        scores.append(scores_beside_gold(batch))
         columns = columns or batch.fields.columns
         has_column |= bool(batch.fields.roles["label"])
         for row in batch.rejected:
             dropped[row.reason] += 1
             if dropped[row.reason] <= 3:
                 notes.append(f"{row.source}, {row.unit} {row.number}: left out, {row.reason}.")
-    table = pl.concat(tables)
-    plain = {label: plain_label(label) for label in table["label"].drop_nulls().unique()}
-    counts = Counter(plain[label] for label in table["label"].drop_nulls() if plain[label])
+    notes += tally_notes(walk.tallies)
+    table = pl.concat(tables).with_columns(path=pl.lit(printable(str(path))))
+    table = table.with_columns(
+        plain=plain_labels(table["label"]), row=pl.int_range(1, pl.len() + 1).over("file")
+    )
+    counts = Counter(table["plain"].drop_nulls())
     strays = stray_labels(counts)
-    kept = [label for label in plain if plain[label] and plain[label] not in strays]
-    labelled = table.filter(table["label"].is_in(kept))
+    is_kept = table["plain"].is_in(list(counts.keys() - strays)).fill_null(False)
+    labelled = table.filter(is_kept)
     if labelled.is_empty():
         if not has_column:
             raise InputError(missing_column(str(path), "label", columns, settings.label_column))
@@ -88,16 +116,16 @@ def _read(path: str | Path, settings: IngestSettings) -> Gold:
     blank = (labelled["text"].str.strip_chars() == "").sum()
     if blank == labelled.height:
         raise InputError(f"{path}: every labelled text is empty. Check --text-column.")
-    notes += remark_notes(str(path), Counter({"the text is empty in {}": int(blank)}))
-    uniform = [name for name, labels in labels_of.items() if len(labels) == 1]
-    if uniform and any(len(labels) > 1 for labels in labels_of.values()):
-        notes.append(
-            f"{path}: all rows have the same label in {len(uniform):,} of its files, such as "
-            f"{uniform[0]}. If those labels mean nothing, name the gold file and not its folder."
-        )
+    notes += remark_notes(str(path), {"the text is empty in {}": int(blank)})
     dropped[NO_LABEL] = table.height - counts.total()
     dropped[STRAY_LABEL] = counts.total() - labelled.height
     if strays:
         notes.append(f"{path}: left out the rows labelled {', '.join(sorted(strays)[:10])}.")
     texts = labelled["text"].rechunk().to_arrow()
-    return Gold(texts, labelled["label"].to_list(), dict(+dropped), notes)
+    signals = {
+        "created_at": parse_dates(filled(labelled["date"])).to_arrow(),
+        "stars": parse_stars(labelled["stars"]).to_arrow(),
+        "scores": pa.chunked_array(scores).filter(is_kept.to_arrow()),
+    }
+    labels = labelled["label"].to_list()
+    return Gold(texts, labels, dict(+dropped), notes, pa.table(signals)), labelled

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+import polars as pl
+
 from weibo_weak.classes import NEGATIVE, NEUTRAL, POSITIVE
 from weibo_weak.errors import InputError
 
@@ -33,6 +35,12 @@ def plain_label(value: Any) -> str:
         return f"{float(label.replace(',', '.')) + 0.0:.12g}"
     is_spreadsheet_error = re.fullmatch(r"#(n/a|[\w/]+[!?])", label)
     return "" if label in _MISSING or is_spreadsheet_error else label
+
+
+def plain_labels(cells: pl.Series) -> pl.Series:
+    """`plain_label` of each cell, and null where there is none."""
+    plain = {cell: plain_label(cell) or None for cell in cells.drop_nulls().unique()}
+    return cells.replace_strict(plain, default=None, return_dtype=pl.String)
 
 
 def stray_labels(counts: Mapping[str, int]) -> set[str]:

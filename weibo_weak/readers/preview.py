@@ -6,7 +6,7 @@ from typing import NamedTuple
 from weibo_weak.readers.batches import Rejected
 from weibo_weak.readers.crawlers import Crawler, likely_crawler
 from weibo_weak.readers.fields import NoMessages
-from weibo_weak.readers.walk import read_batches
+from weibo_weak.readers.walk import PathWalk
 from weibo_weak.recipe import IngestSettings
 
 
@@ -42,7 +42,7 @@ class Preview(NamedTuple):
 def preview(path: str | Path, settings: IngestSettings, rows: int = 1000) -> Preview:
     """Describe `path`, with up to `rows` rows. These run on into its other files, if it has any."""
     found = None
-    for reader, batch in read_batches(path, settings, []):
+    for reader, batch in PathWalk(path, settings).batches():
         if found is None:
             fields, source = batch.fields, reader.source
             roles = {names[0]: role for role, names in fields.roles.items() if names}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from weibo_weak.readers.batches import RowBatch
 from weibo_weak.readers.fields import is_probability_name
-from weibo_weak.readers.labels import plain_label
+from weibo_weak.readers.labels import plain_labels
 
 _ENTRY = pa.struct([("label", pa.large_string()), ("probability", pa.float32())])
 SCORES = pa.large_list(_ENTRY)
@@ -25,7 +25,7 @@ class Scores(NamedTuple):
     error: str = ""
 
 
-def read_scores(batch: RowBatch, place: str, prefers_labels: bool) -> Scores:
+def read_scores(batch: RowBatch, place: str, prefers_labels: bool = False) -> Scores:
     """The scores of each row: its probabilities, or else its label with probability 1."""
     rows = batch.rows
     has_labels = bool(batch.fields.roles["label"] or rows["label"].count())
@@ -33,11 +33,17 @@ def read_scores(batch: RowBatch, place: str, prefers_labels: bool) -> Scores:
         if "scores" in rows and rows["scores"].count():
             labels = rows["scores"].explode().struct.field("label").drop_nulls().unique()
             return Scores(rows["scores"].rechunk().to_arrow().cast(SCORES), labels.to_list())
-        numbers = [_numbers(rows[name]) for name in rows.columns if is_probability_name(name)]
-        numbers = [column for column in numbers if column.count()]
-        if len(numbers) > 1:
-            return _from_probabilities(pl.DataFrame(numbers), place)
+        if scores := _from_probabilities(rows, place):
+            return scores
     return _from_labels(rows["label" if has_labels else "prediction"])
+
+
+def scores_beside_gold(batch: RowBatch) -> pa.Array:
+    """The scores of rows whose label is a gold label, which is therefore never used."""
+    roles, predictions = batch.fields.roles, batch.rows["prediction"]
+    if roles["prediction"] == roles["label"]:
+        predictions = predictions.clear(len(predictions))
+    return (_from_probabilities(batch.rows, "") or _from_labels(predictions)).column
 
 
 def _numbers(cells: pl.Series) -> pl.Series:
@@ -47,8 +53,12 @@ def _numbers(cells: pl.Series) -> pl.Series:
     return numbers / (1 + 99 * cells.str.ends_with("%").cast(pl.Int64))
 
 
-def _from_probabilities(table: pl.DataFrame, place: str) -> Scores:
+def _from_probabilities(rows: pl.DataFrame, place: str) -> Scores | None:
     """A row must add up to 1 or to 100, or else have a number from 0 to 1 in every column."""
+    numbers = [_numbers(rows[name]) for name in rows.columns if is_probability_name(name)]
+    if len(numbers := [column for column in numbers if column.count()]) < 2:
+        return None
+    table = pl.DataFrame(numbers)
     written = table.to_numpy()
     values, is_missing = np.nan_to_num(written.clip(-1, 1000)), np.isnan(written)
     values[np.abs(values.sum(axis=1) / 100 - 1) <= _ROUNDING] /= 100
@@ -71,10 +81,9 @@ def _from_probabilities(table: pl.DataFrame, place: str) -> Scores:
 def _from_labels(cells: pl.Series) -> Scores:
     if not cells.count():
         return Scores(pa.nulls(len(cells), SCORES), [])
-    plain = {cell: plain_label(cell) or None for cell in cells.drop_nulls().unique()}
-    labels = cells.replace_strict(plain, default=None, return_dtype=pl.String)
+    labels = plain_labels(cells)
     column = _column(labels.drop_nulls(), np.ones(labels.count()), labels.is_not_null().to_numpy())
-    return Scores(column, [label for label in set(plain.values()) if label])
+    return Scores(column, labels.drop_nulls().unique().to_list())
 
 
 def _column(labels: pl.Series, values: NDArray[np.float64], sizes: NDArray[np.int64]) -> pa.Array:

@@ -1,7 +1,7 @@
 """The one walk from files to rows: each file, its zip members, their readers, their batches."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from weibo_weak.readers.cells import Schema, widen
 from weibo_weak.readers.discovery import File, discover, is_not_data, printable
 from weibo_weak.readers.fields import NoMessages
 from weibo_weak.readers.formats import open_reader
-from weibo_weak.readers.sources import Span, input_files
+from weibo_weak.readers.input_files import Span, inputs_in
 from weibo_weak.recipe import IngestSettings
 
 BY_NAME = "not data, by its name"
@@ -93,7 +93,7 @@ class Walk:
 
     def _readers(self) -> Iterator[Reader]:
         for file in self.files:
-            for source in input_files(file.path, file.name):
+            for source in inputs_in(file.path, file.name):
                 is_member = source.path is None
                 if is_member and not self._is_at_start:
                     break
@@ -114,29 +114,25 @@ class Walk:
             tally.skipped = printable(str(error))
 
 
-def walk_of(path: str | Path, settings: IngestSettings) -> Walk:
-    """A walk over one file, folder or glob. A file that the user named is called as they did."""
-    found = discover(path)
-    named = [file._replace(name=str(path)) if file.is_named else file for file in found.files]
-    walk = Walk(named, settings)
-    walk.tallies |= {name: Tally(skipped=BY_NAME) for name in found.skipped}
-    return walk
+class PathWalk(Walk):
+    """A walk over one file, folder or glob, apart from `omit`. Some file must hold messages."""
 
+    def __init__(
+        self, path: str | Path, settings: IngestSettings, omit: Collection[Path] = ()
+    ) -> None:
+        found = discover(path)
+        files = [file._replace(name=str(path)) if file.is_named else file for file in found.files]
+        super().__init__([file for file in files if file.path not in omit], settings)
+        self.path, self._by_name = path, found.skipped
 
-def read_batches(
-    path: str | Path,
-    settings: IngestSettings,
-    notes: list[str],
-    wanted: Sequence[str] = (),
-    keep_blank_rows: bool = False,
-) -> Iterator[tuple[Reader, RowBatch]]:
-    """The batches under `path`, where some file must hold messages. At the end, adds `notes`."""
-    walk = walk_of(path, settings)
-    yield from walk.batches(wanted, keep_blank_rows)
-    if all(tally.skipped for tally in walk.tallies.values()):
-        reasons = skip_reasons(walk.tallies)
-        raise NoMessages(reasons[0] if reasons else f"{path} holds no file of messages.")
-    notes += tally_notes(walk.tallies)
+    def batches(
+        self, wanted: Sequence[str] = (), keep_blank_rows: bool = False
+    ) -> Iterator[tuple[Reader, RowBatch]]:
+        self.tallies = {name: Tally(skipped=BY_NAME) for name in self._by_name}
+        yield from super().batches(wanted, keep_blank_rows)
+        if all(tally.skipped for tally in self.tallies.values()):
+            reasons = skip_reasons(self.tallies)
+            raise NoMessages(reasons[0] if reasons else f"{self.path} holds no file of messages.")
 
 
 def skip_reasons(tallies: Mapping[str, Tally]) -> list[str]:

@@ -14,13 +14,13 @@ import pyarrow as pa
 from weibo_weak.classes import MOST_CLASSES
 from weibo_weak.datasets import MESSAGES
 from weibo_weak.readers.batches import RowBatch
-from weibo_weak.readers.cells import column_text
+from weibo_weak.readers.cells import column_text, filled, parse_stars
 from weibo_weak.readers.crawlers import likely_crawler
 from weibo_weak.readers.dates import parse_dates
 from weibo_weak.readers.discovery import File, printable
 from weibo_weak.readers.fields import ROLES
+from weibo_weak.readers.input_files import BLOCK, Span
 from weibo_weak.readers.scores import Scores, read_scores
-from weibo_weak.readers.sources import BLOCK, Span
 from weibo_weak.readers.walk import Tally, Walk
 from weibo_weak.recipe import IngestSettings
 from weibo_weak.store.columns import stored_names
@@ -154,10 +154,10 @@ class _PartWriter:
         rows, scores = pl.concat(self._raw), pa.chunked_array(self._scores)
         self._raw, self._scores, self._raw_bytes = [], [], 0
         own, quoted = clean(Strings.of(rows["text"].to_arrow()))
-        written_dates = _filled(rows["date"])
+        written_dates = filled(rows["date"])
         dates = parse_dates(written_dates)
         self.unread_dates += dates.null_count() - written_dates.null_count()
-        others = [_filled(rows["id"]), dates, rows["file"], _stars(rows["stars"])]
+        others = [filled(rows["id"]), dates, rows["file"], parse_stars(rows["stars"])]
         kept = [rows[str(number)].to_arrow() for number in range(len(self.keep))]
         ids, *arrays = (column.to_arrow() for column in others)
         columns = [ids, own.to_arrow(), quoted.to_arrow(), *arrays, scores, *kept]
@@ -172,18 +172,3 @@ class _PartWriter:
                 name = f"messages-{len(self.written)}"
                 self.written[name] = write_part(table[:PART_ROWS], self.folder / name, ["file"])
             self._tables = [table[PART_ROWS:]] if table.num_rows > PART_ROWS else []
-
-
-def _filled(cells: pl.Series) -> pl.Series:
-    """Cells without the white space around them, and null if nothing else is there."""
-    stripped = cells.str.strip_chars()
-    is_empty = stripped.str.len_bytes() == 0
-    return stripped.set(is_empty.fill_null(False), None) if is_empty.any() else stripped
-
-
-def _stars(cells: pl.Series) -> pl.Series:
-    """Ratings written as 4, 4.5, 4,5 or 4星."""
-    if not cells.count():
-        return cells.cast(pl.Float64)
-    number = cells.str.extract(r"^\s*(\d+(?:[.,]\d+)?)\s*(?:星|分|(?i:stars?)|/\s*5)?\s*$")
-    return number.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

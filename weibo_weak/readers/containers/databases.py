@@ -1,13 +1,15 @@
 """SQLite, opened read-only."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 
 from weibo_weak.errors import InputError
+from weibo_weak.readers.batches import PASSED_OVER
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.fields import choose_fields, no_text
-from weibo_weak.readers.sources import Span
+from weibo_weak.readers.input_files import Span
 
 
 class Database(RecordReader):
@@ -19,12 +21,14 @@ class Database(RecordReader):
         with self.source.on_disk() as path:
             # Without a log to replay, `immutable` keeps SQLite from leaving files beside it.
             has_log = any(path.with_name(path.name + end).exists() for end in ("-wal", "-journal"))
-            address = f"{path.resolve().as_uri()}?mode=ro&immutable={int(not has_log)}"
+            # SQLite refuses a host in a URI, so a network share's must be part of the path.
+            uri = re.sub("^file://(?!/)", "file:////", path.resolve().as_uri())
+            address = f"{uri}?mode=ro&immutable={int(not has_log)}"
             try:
                 with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as link:
                     link.text_factory = lambda data: data.decode(errors="surrogateescape")
                     yield from self._tables(link)
-            except sqlite3.Error as error:
+            except (sqlite3.Error, UnicodeError) as error:
                 raise InputError(
                     f"{self.source.name} is damaged or in use ({error}). Stop the program that "
                     "writes it, or copy it again."
@@ -46,7 +50,7 @@ class Database(RecordReader):
             rows = link.execute('SELECT * FROM "{}"'.format(name.replace('"', '""')))
             if name != "weibo" and "weibo" in with_text:
                 if rows.fetchone():
-                    yield f"table `{name}` was not read, since `weibo` holds the posts"
+                    yield f"{PASSED_OVER} table `{name}`, since `weibo` holds the posts"
                 continue
             columns = [column[0] for column in rows.description]
             for number, row in enumerate(rows, 1):

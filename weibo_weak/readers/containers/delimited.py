@@ -33,7 +33,7 @@ from weibo_weak.readers.containers.headers import (
 )
 from weibo_weak.readers.crawlers import likely_crawler
 from weibo_weak.readers.decoding import BOM, TextFile
-from weibo_weak.readers.sources import Span
+from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
 DELIMITERS = ",\t;|"
@@ -138,16 +138,19 @@ class Delimited(Reader):
         rejected: list[Rejected] = []
         is_short = (frames.cells < self.width) & (frames.kinds == REGULAR)
         remarks = Counter({_SHORT: int(is_short.sum())})
-        view, done = memoryview(block), 0
+        view, done, left_out = memoryview(block), 0, 0
         for row in np.flatnonzero(frames.kinds).tolist():
             start, stop = frames.bounds[row : row + 2].tolist()
             pieces.append(view[done:start])
             raw, done = block[start:stop], stop
             cells = self._mend(raw, frames.kinds[row] == MISQUOTED, remarks)
             if isinstance(cells, str):
-                rejected.append(self.reject(before + int(frames.lines[row]) + 1, cells, raw))
-            elif cells:
+                line = before + int(frames.lines[row]) + 1
+                rejected.append(self.reject(line, cells, raw).after(row - left_out))
+            if cells and isinstance(cells, list):
                 pieces.append(_row(cells, delimiter))
+            else:
+                left_out += 1
         pieces.append(view[done : frames.bounds[-1]])
         names = {*self.fields.used, *wanted}
         chosen = {str(at): name for at, name in enumerate(self.fields.columns) if name in names}

@@ -16,7 +16,7 @@ from weibo_weak.readers.containers.json_values import DECODER, items_in, message
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import TextFile
 from weibo_weak.readers.fields import NOT_MESSAGE_KEYS
-from weibo_weak.readers.sources import Span
+from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
 _WINDOW = 4 << 20

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import groupby
-from operator import or_
+from operator import and_, or_
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ from weibo_weak.readers.containers.json_values import DECODER, items_in, next_va
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import TextFile
 from weibo_weak.readers.fields import choose_fields, no_text
-from weibo_weak.readers.sources import Span
+from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
 _PIECE = 64 << 10
@@ -62,6 +62,7 @@ class JsonLines(RecordReader):
         has_paths = any("." in name and name not in self.fields.columns for name in wanted)
         is_flat = self.fields.text is not None and not has_paths and not self._is_tiny
         schema: Schema = dict.fromkeys([*self._expected.used, *wanted], pl.String())
+        is_flat &= "".join(schema).isprintable()
         was_clean = True
         for block, before, lines in self._blocks(span):
             runs, was_clean = (
@@ -115,15 +116,13 @@ class JsonLines(RecordReader):
         self, run: bytes, table: pl.DataFrame | None, before: int, wanted: Sequence[str]
     ) -> Iterator[RowBatch]:
         """What Polars made of a run of lines, with the rows that it misreads read again."""
-        misread = (
-            []
-            if table is None
-            else _misread_rows(table, self._expected.roles["text"], self.fields.text or "", wanted)
-        )
+        if table is not None:
+            rows = RowBatch.of(table, self._expected, wanted).rows
+            misread = _misread_rows(table, self._expected.roles["text"], rows["text"], wanted)
         if table is None or len(misread) > table.height // 100:
             yield from self.gather(self._parse(run, before), wanted)
             return
-        rows, done = RowBatch.of(table, self._expected, wanted).rows, 0
+        done = 0
         if misread:
             bounds = _line_bounds(run)
             filled: Sequence[int] = range(len(bounds) - 1)
@@ -206,12 +205,12 @@ def _blank_damaged_lines(block: bytes) -> bytes:
 
 
 def _misread_rows(
-    table: pl.DataFrame, text_columns: Sequence[str], text: str, wanted: Sequence[str]
+    table: pl.DataFrame, text_columns: Sequence[str], texts: pl.Series, wanted: Sequence[str]
 ) -> list[int]:
     """Rows to read again: Polars turns an object or a list into text, a lone surrogate into NUL."""
-    texts = table[text]
     filled = [table[name] for name in {*text_columns, *wanted} if table[name].count()]
     doubts = [
+        reduce(and_, (table[name].is_null() for name in text_columns)),
         texts.str.len_bytes() > limits.MESSAGE_BYTES,
         *(texts.str.starts_with(opening) for opening in ('{"', '["', "[{")),
         *(column.str.contains("\0", literal=True).fill_null(False) for column in filled),

@@ -11,8 +11,8 @@ from weibo_weak.readers.batches import INVALID_BYTES, RAGGED, TOO_LONG, Reader, 
 from weibo_weak.readers.cells import Schema, column_text
 from weibo_weak.readers.decoding import BOM, TextFile
 from weibo_weak.readers.fields import choose_fields
+from weibo_weak.readers.input_files import Span
 from weibo_weak.readers.labels import KNOWN_LABELS
-from weibo_weak.readers.sources import Span
 from weibo_weak.recipe import IngestSettings
 
 _ID, _TEXT = r"(?P<id>\d+)", r"(?P<text>.*)"
@@ -103,7 +103,10 @@ class Lines(Reader):
             table = table.with_columns(inner.fill_null(texts))
         batch = RowBatch.of(table.filter(is_row & ~is_bad), self.fields, wanted)
         batch.lines = len(raw)
+        rows_before = (is_row & ~is_bad).cum_sum()
         for at in is_bad.arg_true():
             reason = INVALID_BYTES if lines[at] is None else TOO_LONG if texts[at] else RAGGED
-            batch.rejected.append(self.reject(before + at + 1, reason, raw[at]))
+            batch.rejected.append(
+                self.reject(before + at + 1, reason, raw[at]).after(rows_before[at])
+            )
         return batch

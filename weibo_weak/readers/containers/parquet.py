@@ -12,8 +12,8 @@ from weibo_weak.readers import limits
 from weibo_weak.readers.batches import INVALID_BYTES, TOO_LONG, Reader, RowBatch
 from weibo_weak.readers.cells import Schema, column_text
 from weibo_weak.readers.fields import Fields, choose_fields, no_text
+from weibo_weak.readers.input_files import BLOCK, InputFile, Span
 from weibo_weak.readers.scores import SCORES
-from weibo_weak.readers.sources import BLOCK, InputFile, Span
 from weibo_weak.recipe import IngestSettings
 
 _BATCH_ROWS = 32_768
@@ -55,7 +55,8 @@ class Parquet(Reader):
     def _batch(
         self, table: pl.DataFrame, fields: Fields, wanted: Sequence[str], at: int
     ) -> RowBatch:
-        roles = pl.DataFrame([_role_text(table[name]) for name in fields.used])
+        nested_texts = [name for name in fields.roles["text"] if table[name].dtype.is_nested()]
+        roles = pl.DataFrame([_role_text(table[n]) for n in fields.used if n not in nested_texts])
         batch = RowBatch.of(roles, fields, wanted)
         batch.rows = batch.rows.with_columns(
             table[name].alias(str(number)) for number, name in enumerate(wanted) if name in table
@@ -67,7 +68,8 @@ class Parquet(Reader):
         is_bad = is_invalid | (batch.rows["text"].str.len_bytes() > limits.MESSAGE_BYTES)
         for row in is_bad.arg_true():
             reason = INVALID_BYTES if is_invalid[row] else TOO_LONG
-            batch.rejected.append(self.reject(at + row + 1, reason, raw[row]))
+            rejected = self.reject(at + row + 1, reason, raw[row] or "")
+            batch.rejected.append(rejected.after(row - len(batch.rejected)))
         batch.rows = batch.rows.filter(~is_bad)
         return batch
 

@@ -12,8 +12,8 @@ from weibo_weak.readers import limits
 from weibo_weak.readers.batches import INVALID_BYTES, NO_TEXT, TOO_LONG, Reader, Rejected, RowBatch
 from weibo_weak.readers.cells import Schema, as_text, widen
 from weibo_weak.readers.discovery import printable
-from weibo_weak.readers.fields import ROLES, Fields, NoMessages, choose_fields, no_text
-from weibo_weak.readers.sources import BLOCK, Span
+from weibo_weak.readers.fields import NO_ROWS, ROLES, Fields, NoMessages, choose_fields, no_text
+from weibo_weak.readers.input_files import BLOCK, Span
 
 BROKEN_CHARACTER = "removed a broken character from {}"
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -43,7 +43,7 @@ class RecordReader(Reader):
         batches = self.gather(self.records(span), wanted)
         first = next(batches)
         if not (first.fields.columns or first.rejected):
-            raise NoMessages(f"{self.source.name}: it has no rows.")
+            raise NoMessages(f"{self.source.name}: {NO_ROWS}")
         if first.rows.is_empty() and all(row.reason == NO_TEXT for row in first.rejected):
             raise no_text(self.source.name, first.fields.columns, self.settings)
         self.check_text(first)
@@ -90,10 +90,10 @@ class _BatchBuilder:
         if isinstance(item, str):
             self.remarks[item] += 1
         elif isinstance(item, Rejected):
-            self.rejected.append(item)
+            self.rejected.append(item.after(len(self.rows)))
         elif reason := self._add_row(item.values):
             raw = as_text(item.values) or ""
-            self.rejected.append(self.reader.reject(item.number, reason, raw, item.unit))
+            self.add(self.reader.reject(item.number, reason, raw, item.unit))
 
     def _add_row(self, values: dict[str, Any]) -> str | None:
         """Add a row, or return the reason why not."""
@@ -102,7 +102,9 @@ class _BatchBuilder:
             self.fields = fields
         if fields.text is None or isinstance(values[fields.text], dict | list):
             return NO_TEXT
-        row = [_first(values, names) if (names := fields.roles[role]) else None for role in ROLES]
+        row = [
+            _first(values, role, names) if (names := fields.roles[role]) else None for role in ROLES
+        ]
         row[0] = text = row[0] or ""
         if fields.roles["quoted"] and str(values["quoted"]).startswith("//@"):
             row[0] = f"{text} {values['quoted']}"
@@ -145,9 +147,14 @@ def _bytes(text: str) -> int:
     return len(text.encode(errors="ignore"))
 
 
-def _first(values: dict[str, Any], names: Sequence[str]) -> str | None:
+def _first(values: dict[str, Any], role: str, names: Sequence[str]) -> str | None:
     for name in names:
-        if text := as_text(values[name]):
+        is_nested_text = role == "text" and isinstance(values[name], dict | list)
+        if (
+            not is_nested_text
+            and (text := as_text(values[name]))
+            and (name == names[-1] or text.strip())
+        ):
             return text
     return None
 

@@ -7,7 +7,7 @@ from weibo_weak.readers import limits
 from weibo_weak.readers.batches import RAGGED
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import TextFile
-from weibo_weak.readers.sources import Span
+from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
 _START = re.compile(r"(原创)?微博内容[:：]\s*")

@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -12,7 +11,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
-from weibo_weak.readers.batches import REPEATED_HEADER
+from weibo_weak.readers.batches import PASSED_OVER, REPEATED_HEADER
 from weibo_weak.readers.cells import as_text
 from weibo_weak.readers.containers.headers import (
     ABOVE_HEADER,
@@ -22,7 +21,7 @@ from weibo_weak.readers.containers.headers import (
 )
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.fields import NoMessages, no_text
-from weibo_weak.readers.sources import Span, check_expansion, is_workbook
+from weibo_weak.readers.input_files import DAMAGE, Span, check_expansion, is_workbook
 
 
 class Workbook(RecordReader):
@@ -40,7 +39,11 @@ class Workbook(RecordReader):
             if header is None:
                 filled = [[cell for cell in _texts(row) if cell] for row in head]
                 widest = max([widest, *filled], key=len)
-                yield from [f"sheet `{sheet.name}` has no text column"] if sheet.height else []
+                yield from (
+                    [f"{PASSED_OVER} sheet `{sheet.name}`, which has no text column"]
+                    if sheet.height
+                    else []
+                )
                 continue
             has_messages = True
             yield from [ABOVE_HEADER] * header.titles
@@ -68,7 +71,7 @@ class Workbook(RecordReader):
                         if sheet.typ == SheetTypeEnum.WorkSheet:
                             found = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
                             yield from [found] if found.height else []
-        except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        except (CalamineError, *DAMAGE) as error:
             raise InputError(
                 f"{self.source.name} is cut short, damaged or locked ({error}). Save it again "
                 "without a password."

@@ -13,7 +13,7 @@ from weibo_weak.readers import limits
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import BOM, TextFile
 from weibo_weak.readers.fields import NOT_MESSAGE_KEYS, choose_fields
-from weibo_weak.readers.sources import Span
+from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
 _INLINE = {"a", "b", "br", "em", "i", "img", "span", "strong"}

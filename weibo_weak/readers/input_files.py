@@ -29,7 +29,7 @@ _COMPRESSION = re.compile(
 )
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 # zipfile raises RuntimeError for a password and for a method that it lacks.
-_DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class InputFile:
             yield path
 
 
-def input_files(path: Path, name: str) -> Iterator[InputFile]:
+def inputs_in(path: Path, name: str) -> Iterator[InputFile]:
     """The file itself, or the members of a zip by name. Read each before asking for the next."""
     with _reading(name):
         whole = InputFile(name, path.stat().st_size, lambda: path.open("rb"), path)
@@ -115,9 +115,8 @@ def input_files(path: Path, name: str) -> Iterator[InputFile]:
         members = sorted(archive.infolist(), key=lambda member: member.filename)
         check_expansion(name, whole.size, sum(member.file_size for member in members))
         for member in members:
-            if not member.is_dir() and not any(
-                map(is_hidden_or_system, PurePath(member.filename).parts)
-            ):
+            is_file = member.filename[-1:] not in ("", "/")
+            if is_file and not any(map(is_hidden_or_system, PurePath(member.filename).parts)):
                 opener = partial(archive.open, member)
                 yield InputFile(f"{name}/{member.filename}", member.compress_size, opener)
 
@@ -142,7 +141,7 @@ def _reading(name: str) -> Iterator[None]:
         yield
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"{name}: {error.strerror}. Check the path and its rights.") from None
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise InputError(
             f"{name} is cut short, damaged or locked ({error}). Copy it again, or unpack what "
             "remains of it."
