@@ -44,6 +44,12 @@ def test_run_takes_the_several_paths_of_an_expanded_glob(command, sample, tmp_pa
     assert done.stdout.startswith("ingest: 4,200 rows in")
 
 
+def test_predict_scores_each_text_option(command, default_run):
+    done = command("predict", default_run / "model", "--text", "太差了[怒]", "--text", "很满意")
+    rows = map(json.loads, done.stdout.splitlines())
+    assert [row["prediction"] for row in rows] == ["negative", "positive"]
+
+
 def test_predict_reads_standard_input(command, default_run):
     done = command("predict", default_run / "model", "--explain", input="太差了[怒]\n")
     row = json.loads(done.stdout)

@@ -91,7 +91,9 @@ def test_predict_loses_neither_a_clashing_column_nor_a_damaged_row(
     source.write_text(source.read_text() + '{"text": "cut sh')
     done = weibo_weak.predict(default_run / "model", source, tmp_path / "out.jsonl")
     found = pl.read_ndjson(tmp_path / "out.jsonl")
-    assert found.select("input_prediction", "prediction").unique().rows() == [("mine", "positive")]
+    assert found.select("input_prediction", "prediction").rows() == [("mine", "positive")] * 9 + [
+        (None, None)
+    ]
     assert sum(done.dropped.values()) == 1
     assert "cut sh" in (tmp_path / "out.jsonl.rejected.jsonl").read_text()
     with pytest.raises(StoreError, match="is the input"):

@@ -81,6 +81,10 @@ def predict(
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="Lines on standard input if not given.")
     ] = None,
+    texts: Annotated[
+        list[str] | None,
+        typer.Option("--text", metavar="TEXT", help="A text to score, in place of FILE. Repeats."),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -98,10 +102,17 @@ def predict(
     runtime = o.start(threads, scheduler)
     from weibo_weak.scoring.prediction import predict
 
-    source = sys.stdin.buffer if file is None or str(file) == "-" else file
+    source = sys.stdin.buffer if str(file) == "-" or not (file or texts) else file
     done = predict(
-        model, source, out or sys.stdout.buffer, explain=explain, recipe=recipe, runtime=runtime
+        model,
+        source,
+        out or sys.stdout.buffer,
+        texts=texts or None,
+        explain=explain,
+        recipe=recipe,
+        runtime=runtime,
     )
     classes = ", ".join(f"{count:,} {name}" for name, count in done.classes.items())
     typer.echo(f"predict: {done.rows:,} rows ({classes})" + (f" -> {out}" if out else ""), err=True)
-    show_details(done.dropped, done.notes, err=True)
+    unread = [f"no prediction for {count:,}: {why}" for why, count in done.dropped.items()]
+    show_details({}, [*unread, *done.notes], err=True)

@@ -1,8 +1,7 @@
 """Predictions for a file or a stream of any size: one row out for each row in, in order."""
 
-import codecs
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from io import BufferedIOBase
 from pathlib import Path
@@ -12,15 +11,19 @@ import msgspec
 import polars as pl
 import pyarrow as pa
 
-from weibo_weak.errors import InputError, StoreError
+from weibo_weak.errors import InputError
 from weibo_weak.models.explanation import explain as explain_texts
 from weibo_weak.models.folder import load_model
 from weibo_weak.models.model import Model
-from weibo_weak.readers import find_files
-from weibo_weak.readers.rows import Rows, read_rows
+from weibo_weak.readers.decoding import STANDARD_INPUT, stream_lines
+from weibo_weak.readers.discovery import printable
+from weibo_weak.readers.rows import Rows, read_rows, rows_of_texts
+from weibo_weak.readers.walk import first_few
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
+from weibo_weak.scoring.outputs import REJECTED_SUFFIX, check_out, find_inputs
+from weibo_weak.store.columns import stored_names
 from weibo_weak.store.export import export_file, export_stream
-from weibo_weak.store.manifest import MANIFEST, MARKER, Manifest
+from weibo_weak.store.manifest import Manifest
 from weibo_weak.store.runtime import Runtime
 
 _BATCH_ROWS = 20_000
@@ -28,7 +31,7 @@ _NAMED_REJECTS = 3
 
 
 class Predicted(NamedTuple):
-    """What `predict` did: rows written, by class, and damaged rows left out, by reason."""
+    """What `predict` did: rows written, predictions by class, and rows without one by reason."""
 
     rows: int
     classes: dict[str, int]
@@ -38,9 +41,10 @@ class Predicted(NamedTuple):
 
 def predict(
     model: PathLike,
-    source: PathLike | IO[bytes],
-    out: PathLike | IO[bytes],
+    source: PathLike | IO[bytes] | None = None,
+    out: PathLike | IO[bytes] | None = None,
     *,
+    texts: str | Iterable[str] | None = None,
     explain: bool = False,
     recipe: RecipeLike = None,
     runtime: Runtime | None = None,
@@ -50,21 +54,24 @@ def predict(
     Args:
         model: A model folder.
         source: A file, folder or glob, or a binary stream with one text a line.
-        out: A .parquet, .jsonl or .csv file, or a binary stream for JSONL. Rows too damaged to
-            read go to a file beside it that ends in `.rejected.jsonl`.
+        out: A .parquet, .jsonl or .csv file that is new or an earlier prediction, or a binary
+            stream for JSONL. A row too damaged to read is written as nulls, and listed in a file
+            beside `out` that ends in `.rejected.jsonl`.
+        texts: The texts to score, in place of `source`.
         explain: Add an `explanation` with the words that weighed most.
         recipe: Only its `ingest` table matters.
         runtime: Where the batches are scored.
     """
-    runtime, settings, folder = (
-        runtime or Runtime(),
-        load_recipe(recipe).ingest,
-        Path(model).resolve(),
-    )
+    if (source is None) == (texts is None):
+        raise InputError("Give predict either a file or texts (--text), and not both.")
+    if out is None:
+        raise InputError("Give predict `out`: a file, or a stream such as sys.stdout.buffer.")
+    runtime, settings = runtime or Runtime(), load_recipe(recipe).ingest
+    folder = Path(model).resolve()
     stamp = Manifest.read(folder, "model").fingerprint()
     loaded = load_model(folder)
     scorer = partial(_score, (folder, stamp) if runtime.scheduler else loaded, explain)
-    rejects = Path(f"{out}.rejected.jsonl") if isinstance(out, str | Path) else None
+    rejects = Path(f"{out}{REJECTED_SUFFIX}") if isinstance(out, str | Path) else None
     classes, dropped = Counter(dict.fromkeys(loaded.classes, 0)), Counter[str]()
     notes: list[str] = []
 
@@ -82,54 +89,43 @@ def predict(
                 rows = slice(start, start + _BATCH_ROWS)
                 yield Rows(batch.table[rows], batch.texts[rows], [], [])
 
+    inputs, earlier = find_inputs(source) if isinstance(source, str | Path) else (set(), set())
+    if isinstance(out, str | Path):
+        check_out(Path(out), inputs)
+    if earlier:
+        names = first_few(sorted(printable(path.name) for path in earlier))
+        notes.append(f"Skipped, as earlier predictions: {', '.join(names)}.")
     if isinstance(source, str | Path):
-        if isinstance(out, str | Path):
-            _check_out(Path(out), source)
-        scored = runtime.map(scorer, batches(read_rows(source, settings)), paths=[folder])
+        scored = runtime.map(scorer, batches(read_rows(source, settings, earlier)), paths=[folder])
+    elif source is None:
+        given = [texts] if isinstance(texts, str) else texts
+        encoded = [
+            (text or "").encode(errors="surrogatepass") for text in cast(Iterable[str], given)
+        ]
+        scored = map(scorer, batches(rows_of_texts("--text", [encoded])))
     else:
         # Scored as they come, so that someone typing gets an answer to each line.
-        scored = map(scorer, _lines(cast(BufferedIOBase, source), settings.encoding))
+        lines = stream_lines(cast(BufferedIOBase, source), settings.encoding)
+        scored = map(scorer, batches(rows_of_texts(STANDARD_INPUT, lines)))
     unknown = 0
     sink = export_file(out) if isinstance(out, str | Path) else export_stream(out, "jsonl")
     with sink as write, runtime.bar("predict" if rejects else "", None, "row") as advance:
         for table in scored:
             write(table)
-            classes.update(dict(pl.Series(table["prediction"]).value_counts().iter_rows()))
+            classes.update(
+                dict(pl.Series(table["prediction"]).drop_nulls().value_counts().iter_rows())
+            )
             unknown += int(pl.Series(table["no_known_feature"]).sum())
             advance(table.num_rows)
     if unknown:
         notes.append(f"{unknown:,} rows have no known feature, so their prediction is a guess.")
     if rejects and dropped:
-        notes.append(f"The rows left out are in {rejects}.")
+        notes.append(
+            f"The rows that could not be read have no prediction, and are listed in {rejects}."
+        )
     elif rejects:
         rejects.unlink(missing_ok=True)
-    return Predicted(classes.total(), dict(classes), dict(dropped), notes)
-
-
-def _check_out(out: Path, source: PathLike) -> None:
-    if out.resolve() in [file.resolve() for file in find_files([source])]:
-        raise StoreError(f"{out} is the input, or part of it. Give --out a file elsewhere.")
-    if (out.parent / MANIFEST).exists() and (out.parent / MARKER).exists():
-        raise StoreError(
-            f"{out.parent} is a stage's or model's folder. Give --out a file elsewhere."
-        )
-
-
-def _lines(stream: BufferedIOBase, encoding: str | None) -> Iterator[Rows]:
-    def batch(lines: list[str]) -> Rows:
-        texts = pl.Series(lines, dtype=pl.String).str.strip_suffix("\r").to_arrow()
-        return Rows(pa.table({"text": texts}), texts, [], [])
-
-    unfinished = ""
-    try:
-        for text in codecs.iterdecode(
-            iter(lambda: stream.read1(1 << 20), b""), encoding or "utf-8-sig"
-        ):
-            *lines, unfinished = (unfinished + text).split("\n")
-            yield batch(lines)
-    except (ValueError, LookupError) as error:
-        raise InputError(f"Standard input: {error}. Name its encoding with --encoding.") from None
-    yield batch([unfinished] if unfinished else [])
+    return Predicted(classes.total() + dropped.total(), dict(classes), dict(dropped), notes)
 
 
 @lru_cache(maxsize=1)
@@ -149,10 +145,8 @@ def _score(held: Model | tuple[Path, str], explain: bool, batch: Rows) -> pa.Tab
         pair = pl.format("{} {}", *map(pl.element().struct.field, ("word", "weight")))
         words = pl.Series(explain_texts(model, batch.texts)).list.eval(pair).list.join("; ")
         added.hstack([words.alias("explanation")], in_place=True)
-    # An input's column keeps its values under another name, e.g. an earlier model's prediction.
-    names = batch.table.column_names
-    for position, name in enumerate(names):
-        while name in added.columns or name in names[:position] + names[position + 1 :]:
-            name = f"input_{name}"
-        names[position] = name
+    if batch.texts.null_count:
+        is_read = pl.Series(batch.texts).is_not_null()
+        added = added.select(pl.when(is_read).then(pl.all()).name.keep())
+    names = stored_names(batch.table.column_names, added.columns)
     return pa.table([*batch.table.columns, *added.to_arrow().columns], [*names, *added.columns])

@@ -23,6 +23,22 @@ _FORMULA = r"^\s*[=+\-@]"
 _FRAGILE = r"^(\d{12,}|0\d+)$"
 
 
+def check_export(path: Path) -> Format:
+    """The format of `path`, if it can be written. Excel locks the files that it has open."""
+    kind = _FORMATS.get(path.suffix.lower())
+    if kind is None or path.is_dir():
+        raise StoreError(f"{path}: give --out a file that ends in .parquet, .jsonl or .csv.")
+    try:
+        if path.is_file():
+            path.open("r+b").close()
+    except PermissionError:
+        raise StoreError(
+            f"{path} is open in another program, such as Excel, or is read-only. Close it, or "
+            "give --out another file."
+        ) from None
+    return kind
+
+
 @contextmanager
 def export_file(path: str | Path) -> Iterator[Write]:
     """A function that appends a table to `path`, in the format that its extension names.
@@ -31,10 +47,7 @@ def export_file(path: str | Path) -> Iterator[Write]:
     Excel: it has a byte order mark, and a tab after each long id keeps its digits.
     """
     path = Path(path)
-    kind = _FORMATS.get(path.suffix.lower())
-    if kind is None or path.is_dir():
-        raise StoreError(f"{path}: give --out a file that ends in .parquet, .jsonl or .csv.")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    kind = check_export(path)
     with replacing(path) as temporary, temporary.open("wb") as file:
         if kind == "csv":
             file.write(codecs.BOM_UTF8)

@@ -1,0 +1,77 @@
+"""Telling the files that `predict` wrote from the user's own."""
+
+import csv
+import io
+import json
+import re
+from contextlib import suppress
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from weibo_weak.errors import StoreError
+from weibo_weak.readers import find_files, limits
+from weibo_weak.recipe import PathLike
+from weibo_weak.store.export import check_export
+from weibo_weak.store.manifest import MANIFEST, MARKER
+
+REJECTED_SUFFIX = ".rejected.jsonl"
+_LAST_COLUMNS = re.compile(r"\nprediction(\np_.*)+\nno_known_feature(\nexplanation)?$")
+
+
+def find_inputs(source: PathLike) -> tuple[set[Path], set[Path]]:
+    """The files under `source` to score, and the earlier outputs that lie among them."""
+    files = set(find_files([source]))
+    scored = {file for file in files if len(files) > 1 and _is_prediction(file)}
+    outputs = files & {*scored, *(Path(f"{file}{REJECTED_SUFFIX}") for file in scored)}
+    # With nothing else there, the user means to score them again, perhaps with another model.
+    return (files - outputs, outputs) if outputs != files else (files, set())
+
+
+def check_out(out: Path, inputs: set[Path]) -> None:
+    """Refuse `out` unless it is new, empty or an earlier prediction, and is not among `inputs`."""
+    check_export(out)
+    if out.exists() and out.resolve() in inputs:
+        raise StoreError(f"{out} is the input, or part of it. Give --out a file elsewhere.")
+    if (out.parent / MANIFEST).exists() and (out.parent / MARKER).exists():
+        raise StoreError(
+            f"{out.parent} is a stage's or model's folder. Give --out a file elsewhere."
+        )
+    if out.exists() and out.stat().st_size and not _is_prediction(out, unedited=True):
+        raise StoreError(
+            f"{out} exists, and is not an earlier prediction or has been edited since. Give --out "
+            "another file, or delete this one."
+        )
+
+
+def _is_prediction(path: Path, unedited: bool = False) -> bool:
+    """Whether a file has the columns that `predict` adds.
+
+    People correct predictions to make gold. The file is then not `unedited`: it has a new last
+    column, or Excel or pandas saved it, which write `false` in capitals.
+    """
+    row = _first_row(path)
+    if not unedited:
+        return {"prediction", "no_known_feature"} <= row.keys()
+    has_our_end = _LAST_COLUMNS.search("\n".join(row)) is not None
+    return has_our_end and row["no_known_feature"] in (None, True, False, "", "true", "false")
+
+
+def _first_row(path: Path) -> dict[str, Any]:
+    """The first row of a file in a format that `predict` writes; of Parquet, only the names."""
+    row = None
+    with suppress(OSError, ValueError, RecursionError, csv.Error), path.open("rb") as file:
+        match path.suffix.lower():
+            case ".parquet":
+                row = dict.fromkeys(pq.read_schema(file).names)
+            case ".jsonl":
+                row = json.loads(file.readline(limits.LINE_BYTES))
+            case ".csv":
+                csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+                with io.TextIOWrapper(file, "utf-8", errors="replace", newline="") as text:
+                    rows = csv.reader(text)
+                    names, cells = next(rows, []), next(rows, [])
+                row = dict(zip_longest(names, cells[: len(names)]))
+    return row if isinstance(row, dict) else {}
