@@ -85,7 +85,10 @@ def test_explanation_names_the_telling_word(request, name):
     told, empty = classifier.explain(["今天这家酒店很糟糕", ""])
     assert told[0][0] == "糟糕"
     assert told[0][1] > 0
-    assert empty == []
+    assert [word for word, _ in empty] == ["(prior)"]
+    chances = classifier.predict_proba(["今天这家酒店很糟糕"])[0]
+    log_odds = np.log(chances.max() / chances.min())
+    assert sum(weight for _, weight in told) == pytest.approx(log_odds, abs=0.011)
 
 
 @pytest.mark.parametrize("name", ["default_run", "paper_run"])

@@ -8,16 +8,16 @@ import pytest
 import weibo_weak
 from weibo_weak import StoreError
 from weibo_weak.network.trainer import Trainer
-from weibo_weak.training import epochs
+from weibo_weak.training import checkpoints
 
 # Dies with no clean-up at all, just before a chosen rename or link inside one stage's folder.
 DYING_RUN = """
 import os, sys
 from pathlib import Path
 import weibo_weak
-from weibo_weak.training import epochs
+from weibo_weak.training import checkpoints
 
-epochs.CHECKPOINT_SECONDS = 0
+checkpoints.CHECKPOINT_SECONDS = 0
 folder, fatal, left, *paths = sys.argv[1:]
 left = [None] * int(left)
 
@@ -70,7 +70,7 @@ def test_interrupted_pretraining_goes_on_from_its_checkpoint(
     def pretrain():
         weibo_weak.pretrain(clean / "shards", tmp_path / "model", dev=sample["dev"], recipe=recipe)
 
-    monkeypatch.setattr(epochs, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(Trainer, "fit", interrupted)
     with pytest.raises(KeyboardInterrupt):
         pretrain()

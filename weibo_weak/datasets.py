@@ -176,7 +176,10 @@ VOCABULARY = Dataset(
     ("stages/vocab", "text"),
 )
 SHARDS = Dataset(
-    "shards", ShardsDetails, ("features", "label", "emoticons"), ("stages/encode", "text")
+    "shards",
+    ShardsDetails,
+    ("features", "label", "emoticons", "sequence"),
+    ("stages/encode", "text"),
 )
 MODEL = Dataset("model", ModelDetails, (), ("stages/pretrain", "stages/finetune", *_MODEL_CODE))
 EVALUATION = Dataset(

@@ -80,6 +80,7 @@ class PretrainSettings(Settings, frozen=True):
 
     network: str = "bag"
     hidden: Annotated[tuple[Annotated[int, Meta(ge=1, le=4096)], ...], Meta(min_length=1)] = (64,)
+    width: Annotated[int, Meta(ge=16, le=128, multiple_of=16)] = 32
     activation: Literal["linear", "relu"] = "linear"
     emoticons: Annotated[int, Meta(ge=0)] = 256
     dropout: Share = 0.0

@@ -15,12 +15,18 @@ from weibo_weak.store.runtime import Runtime
 from weibo_weak.text.vocabulary import VOCABULARY_FILE, Vocabulary
 
 WEIGHTS_FILE = "weights.safetensors"
+READY = Path(__file__).with_name("ready")
 _SEEN = "seen"
+
+
+def model_folder(name: PathLike) -> Path:
+    """The folder of a model. `ready` is the package's own, unless a folder here has that name."""
+    return READY if Path(name) == Path(READY.name) and not Path(name).is_dir() else Path(name)
 
 
 def load_model(folder: PathLike) -> Model:
     """Read a model, or say which of its files is damaged."""
-    opened = MODEL.open(folder)
+    opened = MODEL.open(model_folder(folder))
     path, manifest, details = opened.path, opened.manifest, opened.details
     tensors = safetensors.numpy.load_file(manifest.file(WEIGHTS_FILE).checked(path))
     words = manifest.file(VOCABULARY_FILE).read(path)
@@ -41,7 +47,7 @@ def load_model(folder: PathLike) -> Model:
 
 def stored_recipe(folder: PathLike) -> Recipe:
     """The recipe of a model, without reading its weights."""
-    return MODEL.open(folder).details.recipe
+    return MODEL.open(model_folder(folder)).details.recipe
 
 
 def contents(model: Model) -> tuple[dict[str, bytes], ModelDetails]:

@@ -4,11 +4,13 @@ from weibo_weak.errors import RecipeError
 from weibo_weak.models.linear import Linear
 from weibo_weak.models.network import Network
 from weibo_weak.models.relu import Relu
+from weibo_weak.models.word_order import WordOrder
 from weibo_weak.recipe import PretrainSettings
 
 _NETWORKS: list[type[Network]] = [
     Linear,
     Relu,
+    WordOrder,
 ]
 KINDS = {kind.name: kind for kind in _NETWORKS}
 _BAG = "bag"

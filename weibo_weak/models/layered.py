@@ -16,9 +16,6 @@ from weibo_weak.recipe import PretrainSettings
 from weibo_weak.text.vocabulary import Vocabulary
 from weibo_weak.training.epochs import examples, run_epochs
 
-_HELD_BACK_SHARE = 0.05
-_MOST_HELD_BACK = 10_000
-
 
 class TrainedLayers(NamedTuple):
     """The layers of the best check. Their outputs are the classes, and then the emoticons.
@@ -71,10 +68,8 @@ def train_layers(job: Pretraining, start: Tensors | None, relu: bool) -> Trained
         validation = job.dev.examples(shards.vocabulary, shards.classes)
         bags, labels = validation.bags, validation.targets.ids
     else:
-        first = shards.read(0)
-        share = round(_HELD_BACK_SHARE * shards.manifest.rows_out)
-        held_back = min(_MOST_HELD_BACK, max(share, 1), len(first.labels) // 2)
-        held = first.between(0, held_back)
+        held = shards.held_back()
+        held_back = len(held.labels)
         validation = examples(held, classes, layers.sizes[-1] - classes)
         labelled = held.labelled()
         bags, labels = labelled.features, labelled.labels.astype(np.int32)

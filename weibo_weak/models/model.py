@@ -1,11 +1,14 @@
 """A model: raw texts in, calibrated class probabilities out."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from weibo_weak.errors import InputError
 from weibo_weak.history import History
 from weibo_weak.models.network import Network
 from weibo_weak.network.softmax import softmax
@@ -49,6 +52,23 @@ class Model:
     def __post_init__(self) -> None:
         if self.network.shape != (len(self.vocabulary), len(self.classes)):
             raise ValueError("its weights were made for another vocabulary or other classes")
+
+    def of_classes(self, classes: Iterable[str]) -> "Model":
+        """The model that chooses among `classes` alone, with their odds unchanged."""
+        wanted = set(classes)
+        if len(wanted) < 2 or not wanted <= set(self.classes):
+            raise InputError(
+                f"Cannot choose among {', '.join(sorted(wanted)) or 'no classes'}. Name two or "
+                f"more of the model's classes: {', '.join(self.classes)}."
+            )
+        kept = [number for number, name in enumerate(self.classes) if name in wanted]
+        labels = self.history.labels and [self.history.labels[number] for number in kept]
+        return replace(
+            self,
+            network=self.network.of_classes(kept),
+            classes=tuple(self.classes[number] for number in kept),
+            history=msgspec.structs.replace(self.history, labels=labels),
+        )
 
     def score(self, texts: Any, runtime: Runtime | None = None) -> Scored:
         """Score a list or column of raw messages: on `runtime`'s threads, or else on this one."""

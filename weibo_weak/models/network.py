@@ -1,7 +1,7 @@
 """What a kind of model is. `kinds.py` lists the kinds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -30,10 +30,14 @@ class Outputs(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """What each token, and each emoticon, adds to the logits of its text: a row for each."""
+    """What each token, and each emoticon, adds to the logits of its text: a row for each.
+
+    `negated` marks the tokens that were read as negated, if the kind can tell.
+    """
 
     tokens: NDArray[Any]
     emoticons: NDArray[Any]
+    negated: NDArray[np.bool_] | None = None
 
 
 class Pretraining(NamedTuple):
@@ -82,12 +86,14 @@ class Network(ABC):
         name: What recipes and manifests call the kind.
         own_settings: The recipe keys that this kind reads and some other kind does not.
         usual_recipe: The bundled recipe whose `finetune` table suits it; None for the default.
+        reads_order: Whether it takes tokens in order and folded, rather than a bag.
         shape: The features of its vocabulary, and its classes.
     """
 
     name: ClassVar[str]
     own_settings: ClassVar[tuple[str, ...]]
     usual_recipe: ClassVar[str | None] = None
+    reads_order: ClassVar[bool] = False
     shape: tuple[int, int]
 
     @abstractmethod
@@ -97,6 +103,10 @@ class Network(ABC):
     @abstractmethod
     def tensors(self) -> Tensors:
         """What is stored."""
+
+    @abstractmethod
+    def of_classes(self, positions: Sequence[int]) -> "Network":
+        """The network that has only these outputs."""
 
     @abstractmethod
     def outputs(self, rows: Segmented, vocabulary: Vocabulary) -> Outputs:

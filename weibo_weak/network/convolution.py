@@ -269,16 +269,16 @@ def attribute(
     embedding: Any,
     dense: Dense,
     texts: Sequences,
-    directions: Floats,
+    errors: Floats,
     room: Room,
     by_token: Floats,
     shares: Floats,
 ) -> None:
-    """Write each token's share of `directions[row] @ head @ summary`."""
+    """Write each token's share of `errors @ head @ summary`."""
     narrow, width = room.narrow, len(room.narrow) * LANES
-    for row in range(len(directions)):
+    for row in range(len(texts.offsets) - 1):
         forward(embedding, dense, texts, row, room)
-        backward(dense, directions[row], directions.shape[1], texts, row, room, None, by_token, 0)
+        backward(dense, errors, len(errors), texts, row, room, None, by_token, 0)
         for token in range(texts.offsets[row], texts.offsets[row + 1]):
             at = (token - texts.offsets[row]) * width
             shares[token] = dot(load(narrow, by_token, at), load(narrow, room.sums, at))

@@ -6,7 +6,7 @@ runs a lane changes no arithmetic.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Executor
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -76,7 +76,7 @@ class LaneTrainer:
             ours[:] = given
 
     def state(self) -> dict[str, NDArray[Any]]:
-        """The arrays that change in training: all that a checkpoint needs."""
+        """The arrays that change in training: a checkpoint saves them, and overwrites them."""
         return {
             "embedding": self.embedding,
             "squares": self._squares,
@@ -85,11 +85,6 @@ class LaneTrainer:
             "variances": self._moments[1],
             "steps": self._steps,
         }
-
-    def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
-        """Carry on exactly where `state` was taken."""
-        for name, array in self.state().items():
-            array[:] = saved[name]
 
     def fit(
         self,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from weibo_weak.network.bags import Bags
@@ -29,6 +30,24 @@ class Sequences(NamedTuple):
     features: Bags
     states: NDArray[np.uint8]
     offsets: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, lists: Any) -> Self:
+        """Copy an Arrow column that `to_arrow` gave."""
+        lists = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
+        features, states = lists.flatten().flatten()
+        offsets = lists.offsets.to_numpy().astype(np.int64)
+        return cls(Bags.of(features), states.to_numpy().astype(np.uint8), offsets - offsets[0])
+
+    def to_arrow(self) -> pa.ListArray:
+        """An Arrow `list<struct<features: list<int32>, state: uint8>>` array."""
+        columns = [self.features.to_arrow(), self.states]
+        tokens = pa.StructArray.from_arrays(columns, ["features", "state"])
+        return pa.ListArray.from_arrays(pa.array(self.offsets, pa.int32()), tokens)
+
+    def is_valid(self, features: int) -> bool:
+        """Whether every id is below `features`, and every state exists. Kernels rely on it."""
+        return self.features.has_ids_below(features) and self.states.max(initial=0) < STATES
 
     @classmethod
     def join(cls, pieces: Sequence["Sequences"]) -> Self:

@@ -1,6 +1,5 @@
 """Stochastic training of a stack of layers, with both L2 penalties of the paper's equation 4."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -84,15 +83,10 @@ class Trainer:
         return self.copy_to(Layers(self._start.sizes, self._start.layout.relu))
 
     def state(self) -> dict[str, NDArray[Any]]:
-        """The arrays that change in training: all that a checkpoint needs."""
+        """The arrays that change in training: a checkpoint saves them, and overwrites them."""
         offset, _, scale = self._weights
         step = self._step
         return {"offset": offset, "scale": scale, "squares": step.squares, "random": step.random}
-
-    def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
-        """Carry on exactly where `state` was taken."""
-        for name, array in self.state().items():
-            array[:] = saved[name]
 
 
 def logits(layers: Layers, bags: Bags) -> Floats:

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from weibo_weak.classes import NEGATIVE, POSITIVE
+from weibo_weak.classes import NEGATIVE, NEUTRAL, POLARITIES, POSITIVE
 from weibo_weak.datasets import EVALUATION, MODEL, EvaluationDetails
 from weibo_weak.errors import InputError
 from weibo_weak.metrics import Evaluation, score
-from weibo_weak.models.folder import load_model
+from weibo_weak.models.folder import load_model, model_folder
 from weibo_weak.models.model import Model
 from weibo_weak.readers.gold import Gold, read_gold
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
@@ -39,7 +39,7 @@ def store_evaluation(
     model: Path, file: PathLike, out: Path, *, recipe: RecipeLike, runtime: Runtime
 ) -> Manifest:
     """Keep the evaluation in a folder, with each row's prediction as its part."""
-    source = MODEL.open(model)
+    source = MODEL.open(model := model_folder(model))
     gold = read_gold(file, load_recipe(recipe).ingest, source.details.classes)
     inputs = {**source.as_input(), "test": GoldRows.of(gold).fingerprint()}
 
@@ -57,6 +57,10 @@ def _write(folder: Path, model: Path, gold: Gold, file: PathLike) -> Outcome:
 
 
 def _evaluate(model: Model, gold: Gold, file: PathLike) -> tuple[Evaluation, pl.DataFrame]:
+    notes = list(gold.notes)
+    if set(gold.labels) == set(POLARITIES) and model.classes == (NEGATIVE, NEUTRAL, POSITIVE):
+        model = model.of_classes(POLARITIES)
+        notes.append("The file has no neutral row, so the model chose between the other two.")
     rows = GoldRows.of(gold).of_classes(model.classes)
     strangers, counts = np.unique(
         [x for x in gold.labels if x not in model.classes], return_counts=True
@@ -75,7 +79,7 @@ def _evaluate(model: Model, gold: Gold, file: PathLike) -> tuple[Evaluation, pl.
         **msgspec.structs.asdict(score(probabilities, labels, model.classes)),
         no_known_feature=int(unknown.sum()),
         dropped={**gold.dropped, **dropped},
-        notes=list(gold.notes),
+        notes=notes,
     )
     if unknown.any():
         evaluation.notes.append(f"{unknown.sum():,} texts have no feature that the model knows.")

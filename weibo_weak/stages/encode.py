@@ -25,9 +25,9 @@ def encode(
     """Write a shard for each part of `tokens`, row for row, with a copy of the vocabulary."""
     source, counted = TOKENS.open(tokens), VOCABULARY.open(vocabulary)
     text, classes = counted.details.text, list(source.details.classes)
-    if text.user_words != source.details.text.user_words:
+    if not text.cuts_like(source.details.text):
         raise InputError(
-            f"{tokens} and {vocabulary} were cut with different user dictionaries. "
+            f"{tokens} and {vocabulary} were cut with different user dictionaries or networks. "
             f"Run vocab on {tokens} again."
         )
     inputs = {**source.as_input(), **counted.as_input()}
@@ -67,7 +67,8 @@ def _encode(
     folder: Path, part: Stored, vocabulary: Vocabulary, classes: list[str], emoticons: list[str]
 ) -> Outcome:
     table = read_part(part, ["tokens", "label", "emoticons"])
-    bags = vocabulary.bags(without_emoticons(StringLists.of(table["tokens"])))
+    rows = without_emoticons(StringLists.of(table["tokens"]))
+    bags = vocabulary.bags(rows)
     names = StringLists.of(table["emoticons"])
     ids = _positions(names.items.to_arrow(), emoticons).fill_null(-1).to_numpy().astype(np.int32)
     shard = {
@@ -75,6 +76,8 @@ def _encode(
         "label": _positions(table["label"], classes).cast(pl.Int8).to_arrow(),
         "emoticons": Bags(ids, names.offsets).only(ids >= 0).to_arrow(),
     }
+    if vocabulary.text.grammar:
+        shard["sequence"] = vocabulary.sequences(rows, len(vocabulary), 0)[0].to_arrow()
     counts = {"features": len(bags.ids), "empty": int((bags.sizes == 0).sum())}
     return Outcome({"rows": write_part(pa.table(shard), folder / "rows")}, counts)
 

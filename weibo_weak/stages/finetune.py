@@ -1,12 +1,11 @@
 """The `finetune` stage: from a saved model and gold labels to a new model."""
 
 from collections import Counter
-from pathlib import Path
 
 from weibo_weak.datasets import MODEL
 from weibo_weak.history import FinetuneHistory
 from weibo_weak.models.finetuning import finetune_model
-from weibo_weak.models.folder import contents, load_model
+from weibo_weak.models.folder import contents, load_model, model_folder
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
 from weibo_weak.store.manifest import Manifest
 from weibo_weak.store.runtime import Runtime
@@ -41,7 +40,7 @@ def finetune(
         recipe: The model's own recipe if None.
         runtime: Where the candidate settings are tried.
     """
-    source = MODEL.open(model)
+    source = MODEL.open(model_folder(model))
     loaded = load_recipe(recipe or source.details.recipe)
     files = GoldFiles.read(gold, dev, test, exclude, loaded.ingest)
     inputs = {**source.as_input(), **files.fingerprints()}
@@ -59,7 +58,7 @@ def finetune(
             details=details,
         )
 
-    return MODEL.workspace(out, loaded.finetune, inputs, runtime, [Path(model)]).build(make)
+    return MODEL.workspace(out, loaded.finetune, inputs, runtime, [source.path]).build(make)
 
 
 def _notes(history: FinetuneHistory, gold: Prepared) -> list[str]:

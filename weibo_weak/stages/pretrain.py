@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from weibo_weak.datasets import MODEL
-from weibo_weak.models.folder import contents, load_model
+from weibo_weak.models.folder import contents, load_model, model_folder
 from weibo_weak.models.network import Pretraining
 from weibo_weak.models.pretraining import pretrain_model
 from weibo_weak.readers.gold import read_gold
@@ -36,7 +36,7 @@ def pretrain(
         exclude: Files of texts that are taken out of `dev`, such as the test file.
         start: A pretrained model with the same vocabulary to continue from.
         recipe: The recipe, or its name or path.
-        runtime: Only its progress bars matter, since one model trains on one thread.
+        runtime: A `word_order` network trains on all its threads, and the others on one.
     """
     loaded, source = load_recipe(recipe), Shards(shards)
     gold = None
@@ -48,6 +48,7 @@ def pretrain(
     if gold:
         inputs["dev"] = gold.fingerprint()
     if start:
+        start = model_folder(start)
         inputs["start"] = MODEL.open(start).manifest.fingerprint()
 
     def make(space: Workspace) -> Manifest:

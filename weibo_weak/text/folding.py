@@ -1,6 +1,5 @@
 """Folding: one spelling for full-width, capital and traditional forms of a character."""
 
-import sys
 import unicodedata
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -15,6 +14,8 @@ from weibo_weak.text.buffers import Bytes, Offsets, Strings, character_at, froze
 from weibo_weak.text.scanning import copy
 
 _SEPARATOR = "\n"
+# No higher plane has a character with another form.
+_LAST_FOLDED = 0x40000
 
 
 class Folding(msgspec.Struct, frozen=True):
@@ -37,7 +38,7 @@ class Folding(msgspec.Struct, frozen=True):
         simplified = {ord(entry[0]): entry[1] for entry in entries}
         found = {}
         # ASCII is left alone: `plain.strip` lowers it.
-        for character in map(chr, range(0x80, sys.maxunicode + 1)):
+        for character in map(chr, range(0x80, _LAST_FOLDED)):
             folded = unicodedata.normalize("NFKC", character).lower()
             # A few simplified forms are themselves listed as traditional.
             folded = folded.translate(simplified).translate(simplified)

@@ -1,23 +1,54 @@
 """What the stages did to distant text, and so what must be done to any other."""
 
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
+from weibo_weak.text.buffers import StringLists, Strings
 from weibo_weak.text.features import Segmented
+from weibo_weak.text.folding import Folding
+from weibo_weak.text.grammar import Grammar
 from weibo_weak.text.lexicon import Lexicon
-from weibo_weak.text.plain import from_raw
+from weibo_weak.text.markup import clean
+from weibo_weak.text.plain import make_plain
 from weibo_weak.text.segmenter import tokenize
 
 
 class TextSettings(msgspec.Struct, frozen=True):
-    """Stored with every dataset and model, so that a default can change and they do not."""
+    """Stored with every dataset and model, so that a default can change and they do not.
+
+    Only a network that reads word order has `folding` and `grammar`.
+    """
 
     lexicon: Lexicon
     user_words: str = ""
     features: tuple[str, ...] = ()
+    folding: Folding | None = None
+    grammar: Grammar | None = None
+
+    def for_word_order(self) -> Self:
+        """These settings, with today's folding and grammar."""
+        folding = Folding.current()
+        user_words = folding.apply(Strings.of([self.user_words])).to_list()[0]
+        return msgspec.structs.replace(
+            self, user_words=user_words, folding=folding, grammar=Grammar.current()
+        )
+
+    def cuts_like(self, other: Self) -> bool:
+        """Whether both give the same tokens, in the same states."""
+        mine, theirs = ((each.user_words, each.folding, each.grammar) for each in (self, other))
+        return mine == theirs
+
+    def cut(self, plain: Strings) -> StringLists:
+        """The tokens of distant texts, which are plain already."""
+        if self.folding:
+            plain = make_plain(self.folding.apply(plain)).texts
+        return tokenize(plain, self.user_words)
 
     def segment(self, raw: Any) -> Segmented:
         """The one way from raw messages to tokens, for gold texts and scored ones alike."""
-        plain = from_raw(raw)
+        own, quoted = clean(Strings.of(raw))
+        if self.folding:
+            own, quoted = self.folding.apply(own), self.folding.apply(quoted)
+        plain = make_plain(own, quoted)
         return Segmented(tokenize(plain.texts, self.user_words), plain.emoticons)

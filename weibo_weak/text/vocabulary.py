@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from weibo_weak.errors import InputError
 from weibo_weak.network.bags import Bags
+from weibo_weak.network.sequences import Sequences
 from weibo_weak.text import features
 from weibo_weak.text.buffers import StringLists, Strings
 from weibo_weak.text.features import Segmented
+from weibo_weak.text.grammar import Grammar
 from weibo_weak.text.settings import TextSettings
 
 VOCABULARY_FILE = "vocabulary.arrow"
@@ -74,12 +76,22 @@ class Vocabulary:
 
     def starts_with(self, other: "Vocabulary") -> bool:
         """Whether the ids of `other` mean the same here."""
-        same_words = self.text.user_words == other.text.user_words
-        return same_words and np.array_equal(self.keys[: len(other)], other.keys)
+        return self.text.cuts_like(other.text) and np.array_equal(
+            self.keys[: len(other)], other.keys
+        )
 
     def bags(self, rows: Segmented) -> Bags:
         """The known features of each row."""
         return Bags(*features.look_up(rows, self._mask, self._index))
+
+    def states(self, rows: Segmented) -> NDArray[np.uint8]:
+        """The state of each token, by this vocabulary's grammar."""
+        return (self.text.grammar or Grammar()).states(rows.tokens)
+
+    def sequences(self, rows: Segmented, embedded: int, emoticons: int) -> tuple[Sequences, Bags]:
+        """Each row's tokens in order, and its emoticons: see `features.look_up_in_order`."""
+        states = self.states(rows)
+        return features.look_up_in_order(rows, states, self._mask, self._index, embedded, emoticons)
 
     def of_kind(self, kind: str) -> NDArray[np.bool_]:
         """Whether each feature is of `kind`."""

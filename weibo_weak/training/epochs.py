@@ -1,23 +1,18 @@
 """Passes over the shards, with checks on the way and checkpoints to resume from."""
 
-import time
 from pathlib import Path
 
 import msgspec
 import numpy as np
-import safetensors.numpy
 
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.layers import Layers
 from weibo_weak.network.trainer import Trainer
 from weibo_weak.recipe import PretrainSettings
-from weibo_weak.store.folders import write_file
-from weibo_weak.store.manifest import checksum
 from weibo_weak.store.runtime import Runtime
+from weibo_weak.training.checkpoints import Checkpoint
 from weibo_weak.training.schedule import Examples, Schedule
 from weibo_weak.training.shards import Batch, Shards
-
-CHECKPOINT_SECONDS = 10.0
 
 
 class _Progress(msgspec.Struct):
@@ -62,18 +57,17 @@ def run_epochs(
         adagrad=settings.optimizer == "adagrad",
         seed=settings.seed,
     )
-    done = _Progress(Schedule(settings.rate, settings.slowdown, by_accuracy))
-    if checkpoint:
-        # Rows are padded to suit the CPU, so another machine's checkpoint may not fit.
-        checkpoint = checkpoint.with_name(f"{checkpoint.name}-{layers.layout.stride}")
-        done = _resume(checkpoint, trainer, layers) or done
+    # Rows are padded to suit the CPU, so another machine's checkpoint may not fit.
+    kept = Checkpoint(checkpoint and Path(f"{checkpoint}-{layers.layout.stride}"))
+    arrays = {**trainer.state(), "best": layers.weights}
+    done = kept.resume(arrays, _Progress(Schedule(settings.rate, settings.slowdown, by_accuracy)))
 
     def check() -> None:
         done.batches_unchecked = 0
         if done.schedule.check(trainer, validation):
             trainer.copy_to(layers)
 
-    saved, classes = time.monotonic(), len(shards.classes)
+    classes = len(shards.classes)
     with runtime.bar("pretrain", settings.epochs * shards.count, "shard") as advance:
         advance(done.shards_done)
         while done.shards_done < settings.epochs * shards.count:
@@ -96,29 +90,6 @@ def run_epochs(
                     done.batches_unchecked or not done.rows
                 ):
                     check()
-                if checkpoint and time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                    _save(checkpoint, trainer, layers, done)
-                    saved = time.monotonic()
+                kept.save_if_due(arrays, done)
                 advance(1)
     return layers, done.schedule, done.rows
-
-
-def _save(checkpoint: Path, trainer: Trainer, best: Layers, done: _Progress) -> None:
-    """Write a checkpoint under a name that ends in its checksum, then remove the one before."""
-    progress = np.frombuffer(msgspec.json.encode(done), np.uint8)
-    earlier = list(checkpoint.parent.glob(f"{checkpoint.name}.*"))
-    tensors = {**trainer.state(), "best": best.weights, "progress": progress}
-    write_file(checkpoint, safetensors.numpy.save(tensors))
-    checkpoint.replace(checkpoint.with_suffix(f".{checksum(checkpoint)}"))
-    for path in earlier:
-        path.unlink()
-
-
-def _resume(checkpoint: Path, trainer: Trainer, best: Layers) -> _Progress | None:
-    for path in checkpoint.parent.glob(f"{checkpoint.name}.*"):
-        if path.suffix == f".{checksum(path)}":
-            tensors = safetensors.numpy.load_file(path)
-            trainer.restore(tensors)
-            best.weights[:] = tensors["best"]
-            return msgspec.json.decode(tensors["progress"].tobytes(), type=_Progress)
-    return None

@@ -1,10 +1,11 @@
 """The paper's schedule: lower the rate when validation gets worse, and keep the best weights."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from weibo_weak.errors import TrainingError
 from weibo_weak.history import Check
@@ -26,6 +27,12 @@ class Examples(NamedTuple):
         """The same rows, in an order of this epoch's own."""
         order = np.random.default_rng([seed, epoch]).permutation(self.bags.rows)
         return Examples(self.bags.take(order), self.targets.take(order))
+
+
+def check_for_divergence(mean_loss: float, values: NDArray[Any], rate: float) -> None:
+    """Stop a training whose loss has blown up, or whose weights or logits are not finite."""
+    if not (mean_loss < _DIVERGED_LOSS and math.isfinite(values.sum(dtype=float))):
+        raise TrainingError(f"The loss diverged at a learning rate of {rate:g}. Set a lower rate.")
 
 
 class Schedule(msgspec.Struct):
@@ -53,10 +60,7 @@ class Schedule(msgspec.Struct):
         """Add a point to the curve and adjust the rate. True if the weights are the best yet."""
         logits = trainer.logits(validation.bags)
         training_loss = self.unchecked_loss / max(1, self.unchecked_rows)
-        if not (training_loss < _DIVERGED_LOSS and math.isfinite(logits.sum(dtype=float))):
-            raise TrainingError(
-                f"The loss diverged at a learning rate of {self.rate:g}. Set a lower rate."
-            )
+        check_for_divergence(training_loss, logits, self.rate)
         rows = self.unchecked_rows + (self.curve[-1].rows if self.curve else 0)
         scores = cross_entropy(logits, validation.targets), accuracy(logits, validation.targets)
         self.curve.append(Check(rows, self.rate, training_loss, *scores))

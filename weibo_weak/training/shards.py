@@ -11,9 +11,13 @@ from numpy.typing import NDArray
 from weibo_weak.datasets import SHARDS
 from weibo_weak.errors import InputError, StoreError
 from weibo_weak.network.bags import Bags
+from weibo_weak.network.sequences import Sequences
 from weibo_weak.recipe import PathLike
 from weibo_weak.store.parts import read_part
 from weibo_weak.text.vocabulary import VOCABULARY_FILE, Vocabulary
+
+_HELD_BACK_SHARE = 0.05
+_MOST_HELD_BACK = 10_000
 
 
 class Batch(NamedTuple):
@@ -24,15 +28,22 @@ class Batch(NamedTuple):
         labels: Positions in `Shards.classes`, such as 0 for negative and 1 for positive.
             A row outside the balanced sample has -1.
         emoticons: Positions in `Shards.emoticons`.
+        sequences: The tokens in order, if the shards were made for a network that reads them.
     """
 
     features: Bags
     labels: NDArray[np.int8]
     emoticons: Bags
+    sequences: Sequences | None = None
 
     def take(self, rows: NDArray[Any]) -> "Batch":
         """The rows at the given positions."""
-        return Batch(self.features.take(rows), self.labels[rows], self.emoticons.take(rows))
+        return Batch(
+            self.features.take(rows),
+            self.labels[rows],
+            self.emoticons.take(rows),
+            self.sequences and self.sequences.take(rows),
+        )
 
     def labelled(self) -> "Batch":
         """The rows that have a label."""
@@ -44,13 +55,15 @@ class Batch(NamedTuple):
             self.features.between(start, stop),
             self.emoticons.between(start, stop),
         )
-        return Batch(features, self.labels[start:stop], emoticons)
+        sequences = self.sequences and self.sequences.between(start, stop)
+        return Batch(features, self.labels[start:stop], emoticons, sequences)
 
     @classmethod
     def join(cls, pieces: Sequence["Batch"]) -> "Batch":
         """The rows of `pieces`, one after another."""
-        features, labels, emoticons = zip(*pieces, strict=True)
-        return cls(Bags.join(features), np.concatenate(labels), Bags.join(emoticons))
+        features, labels, emoticons, sequences = zip(*pieces, strict=True)
+        in_order = sequences[0] and Sequences.join(sequences)
+        return cls(Bags.join(features), np.concatenate(labels), Bags.join(emoticons), in_order)
 
 
 class Shards:
@@ -90,13 +103,21 @@ class Shards:
         """All rows of one shard, in their stored order, with every id checked."""
         table = read_part(self._parts[number])
         labels = table["label"].fill_null(-1).to_numpy()
-        batch = Batch(Bags.of(table["features"]), labels, Bags.of(table["emoticons"]))
+        sequences = Sequences.of(table["sequence"]) if self.details.text.grammar else None
+        batch = Batch(Bags.of(table["features"]), labels, Bags.of(table["emoticons"]), sequences)
         if not (
             batch.features.has_ids_below(self.details.features)
             and batch.emoticons.has_ids_below(len(self.emoticons))
+            and (sequences is None or sequences.is_valid(self.details.features))
         ):
             raise StoreError(f"{self._parts[number].path} has ids beyond its vocabulary.")
         return batch
+
+    def held_back(self) -> Batch:
+        """The first few stored rows, to validate on where there is no gold."""
+        first = self.read(0)
+        share = round(_HELD_BACK_SHARE * self.manifest.rows_out)
+        return first.between(0, min(_MOST_HELD_BACK, max(share, 1), len(first.labels) // 2))
 
     def shuffled(
         self, seed: int = 0, epoch: int = 0, *, held_back: int = 0, done: int = 0

@@ -1,6 +1,7 @@
 """The linear model: a hidden layer, a head and a skip path over a bag of features."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -56,6 +57,9 @@ class Linear(Network):
 
     def tensors(self) -> Tensors:
         return {**self.pretrained, "skip.weight": self.skip, "skip.bias": self.bias}
+
+    def of_classes(self, positions: Sequence[int]) -> Self:
+        return self.replacing(self.skip[:, list(positions)], self.bias[list(positions)])
 
     def logits(self, bags: Bags) -> NDArray[np.float32]:
         """A row of outputs for each bag."""

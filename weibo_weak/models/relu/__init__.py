@@ -1,5 +1,6 @@
 """The paper's model: ReLU layers and a head over a binary bag of words."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,6 +46,11 @@ class Relu(Network):
 
     def tensors(self) -> Tensors:
         return self.layers.tensors()
+
+    def of_classes(self, positions: Sequence[int]) -> Network:
+        tensors = self.layers.tensors()
+        head = {name: tensors[name][..., list(positions)] for name in ("head.weight", "head.bias")}
+        return type(self)(tensors | head)
 
     def logits(self, bags: Bags) -> NDArray[np.float32]:
         """A row of outputs for each bag."""

@@ -82,8 +82,8 @@ def slope(weights, part, direction, rows):
 
 def trained(rows, batch, threads=1, rates=(0.05, 0.002), saved=None):
     trainer = LaneTrainer(*random_weights(), PRIOR, batch, EMOTICON_WEIGHT)
-    if saved:
-        trainer.restore(saved)
+    for name, array in (saved or {}).items():
+        trainer.state()[name][:] = array
     with ThreadPoolExecutor(threads) as pool:
         return trainer, trainer.fit(rows, rates, (1, 1), pool, threads)
 
@@ -144,10 +144,10 @@ def test_the_tokens_shares_add_up_to_the_logit_even_when_tokens_tie():
     (embedding, dense), rows = random_weights(), random_lessons(30)
     alike = Sequences(Bags.of_one(np.zeros(6)), np.zeros(6, np.uint8), np.array([0, 6]))
     texts = Sequences.join([rows.texts.between(0, 29), alike])
-    directions = np.random.default_rng(4).normal(size=(30, 3)).astype(np.float32)
+    mix = np.array([1, -2, 0.5], np.float32)
     shares, room = np.empty(len(texts.states), np.float32), Room.of(WIDTH, texts)
-    convolution.attribute(embedding, dense, texts, directions, room, room.sums.copy(), shares)
+    convolution.attribute(embedding, dense, texts, mix, room, room.sums.copy(), shares)
     for row in range(30):
         summary, _ = twin(embedding, dense, rows._replace(texts=texts), row)
         total = shares[texts.offsets[row] : texts.offsets[row + 1]].sum()
-        assert total == pytest.approx(directions[row] @ dense.head[:3] @ summary, abs=1e-3)
+        assert total == pytest.approx(mix @ dense.head[:3] @ summary, abs=1e-3)

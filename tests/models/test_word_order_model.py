@@ -1,0 +1,119 @@
+"""The word-order kind, pretrained on the sample dump through the product's stages."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import weibo_weak
+from weibo_weak import SentimentClassifier
+from weibo_weak.errors import InputError
+from weibo_weak.models.folder import load_model
+from weibo_weak.network.lanes import LaneTrainer
+from weibo_weak.training import checkpoints
+
+RECIPE = weibo_weak.load_recipe(None, {"pretrain.network": "word_order"})
+TEXTS = [
+    "今天这家酒店很糟糕",
+    "不好 不好[哈哈][哈哈][泪][没见过]",
+    "",
+    "转发微博",
+    "虽然贵，但是很满意",
+]
+
+
+@pytest.fixture(scope="module")
+def run(sample, tmp_path_factory):
+    out = tmp_path_factory.mktemp("word_order") / "run"
+    return weibo_weak.run(RECIPE, **sample, out=out, threads=2, until="evaluate")
+
+
+def weights(folder):
+    return (folder / "weights.safetensors").read_bytes()
+
+
+def test_emoticons_alone_teach_it_and_gold_keeps_it_good(run, sample):
+    assert weibo_weak.evaluate(run.folder / "pretrained", sample["test"]).accuracy > 0.7
+    assert run.evaluation.accuracy > 0.75
+
+
+def test_shards_keep_each_rows_features_in_order(run):
+    shards = weibo_weak.Shards(run.folder / "shards")
+    batch = next(shards.batches(50))
+    width = len(shards.vocabulary)
+    np.testing.assert_equal(batch.sequences.flat().to_dense(width), batch.features.to_dense(width))
+
+
+def test_one_thread_and_an_interruption_change_no_weight(run, tmp_path, monkeypatch):
+    fit, steps = LaneTrainer.fit, []
+
+    def interrupted(*arguments):
+        steps.append(None)
+        if len(steps) == 6:
+            raise KeyboardInterrupt
+        return fit(*arguments)
+
+    def pretrain():
+        runtime = weibo_weak.Runtime(1)
+        weibo_weak.pretrain(
+            run.folder / "shards", tmp_path / "model", recipe=RECIPE, runtime=runtime
+        )
+
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(LaneTrainer, "fit", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        pretrain()
+    pretrain()
+    assert len(steps) == 1 + weibo_weak.Shards(run.folder / "shards").count * RECIPE.pretrain.epochs
+    assert weights(tmp_path / "model") == weights(run.folder / "pretrained")
+
+
+def test_pretraining_goes_on_from_an_earlier_model(run, tmp_path):
+    start = run.folder / "pretrained"
+    weibo_weak.pretrain(run.folder / "shards", tmp_path / "model", start=start, recipe=RECIPE)
+    first, second = (load_model(each).history.pretrain for each in (start, tmp_path / "model"))
+    assert second.curve[0].training_loss < first.curve[0].training_loss
+
+
+def test_shards_without_word_order_are_refused(default_run, tmp_path):
+    with pytest.raises(InputError, match="does not keep word order"):
+        weibo_weak.pretrain(default_run / "shards", tmp_path / "model", recipe=RECIPE)
+
+
+@pytest.mark.parametrize("folder", ["pretrained", "model"])
+def test_a_text_with_nothing_to_go_on_is_even(run, folder):
+    classifier = SentimentClassifier.load(run.folder / folder)
+    texts = ["", None, "http://t.cn/abc", "轉發微博", "@某人"]
+    assert (classifier.predict_proba(texts) == 0.5).all()
+    assert classifier.no_known_feature(texts).all()
+
+
+def test_folded_forms_score_alike(run):
+    classifier = SentimentClassifier.load(run.model)
+    plain, other = classifier.predict_proba(["这家酒店很满意ok[泪]", "這家酒店很滿意ＯＫ［淚］"])
+    np.testing.assert_equal(plain, other)
+
+
+def test_the_shares_of_tokens_and_emoticons_add_up_to_the_logits(run):
+    model = load_model(run.model)
+    rows = model.vocabulary.text.segment(TEXTS)
+    tokens, emoticons, _ = model.network.evidence(rows, model.vocabulary)
+    total = np.tile(model.network.prior, (len(TEXTS), 1))
+    np.add.at(total, rows.tokens.owners(), tokens)
+    np.add.at(total, rows.emoticons.owners(), emoticons)
+    np.testing.assert_allclose(
+        total, model.network.outputs(rows, model.vocabulary).logits, atol=1e-4
+    )
+
+
+def test_a_texts_score_does_not_depend_on_its_neighbours(run):
+    classifier = SentimentClassifier.load(run.model)
+    alone = [classifier.predict_proba([text])[0] for text in TEXTS]
+    np.testing.assert_equal(classifier.predict_proba(TEXTS), alone)
+    assert classifier.predict_proba([]).shape == (0, 2)
+
+
+def test_it_fine_tunes_to_other_classes(run, sample):
+    gold = pl.read_csv(sample["gold"])
+    labels = gold["label"].replace({"negative": "blame", "positive": "praise"})
+    classifier = SentimentClassifier.load(run.folder / "pretrained").fit(gold["text"], labels)
+    assert classifier.score(gold["text"], labels) > 0.8

@@ -1,0 +1,87 @@
+"""The weights from which the word-order network starts to learn."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from weibo_weak.classes import NEGATIVE, NEUTRAL, POSITIVE
+from weibo_weak.errors import TrainingError
+from weibo_weak.models.network import Pretraining
+from weibo_weak.models.word_order import WordOrder
+from weibo_weak.network.convolution import Dense, Floats, aligned
+from weibo_weak.text.buffers import Strings
+from weibo_weak.text.features import EMOTICON
+from weibo_weak.text.vocabulary import Vocabulary, only_emoticons
+
+# The gates of each part of a text and each negation, in the order of network/sequences.py.
+_PART_GATES = 1.0, 0.5, 1.3, 0.4, 0.7
+_NEGATION_GATES = 1.0, -0.5, 0.6, 0.7
+_EMBEDDING_SPREAD = 0.03
+_NEUTRAL_PRIOR = 1.0
+# What an emoticon of the lexicon adds to the logit of its class, until rows say otherwise.
+_LEXICON_WEIGHT = 3.0
+# A rarer name in brackets may be anything that someone typed.
+_FEWEST_EMOTICON_ROWS = 5
+
+
+class Start(NamedTuple):
+    """A vocabulary with its emoticons, and weights for it.
+
+    Attributes:
+        emoticon_rows: The row of `dense.emoticons` for each emoticon of the shards, or -1.
+    """
+
+    vocabulary: Vocabulary
+    embedding: Floats
+    dense: Dense
+    emoticon_rows: np.ndarray
+
+
+def prior_of(classes: Sequence[str]) -> Floats:
+    """With nothing to go on a text is neutral, and all other classes are even. It is not learnt."""
+    return np.array([_NEUTRAL_PRIOR * (name == NEUTRAL) for name in classes], np.float32)
+
+
+def first_weights(job: Pretraining) -> Start:
+    """Those of `job.start`, or else random ones. The head for emoticons is always new."""
+    shards, random = job.shards, np.random.default_rng(job.settings.seed)
+    features, earlier = len(shards.vocabulary), job.start and job.start.network
+    width = len(earlier.scales) if isinstance(earlier, WordOrder) else job.settings.width
+    outputs = len(shards.classes) + min(job.settings.emoticons, len(shards.emoticons))
+
+    def normal(rows: int, columns: int, spread: float) -> Floats:
+        weights = aligned(rows * columns).reshape(rows, columns)
+        random.standard_normal(dtype=np.float32, out=weights)
+        weights *= spread
+        return weights
+
+    embedding = normal(features, width, _EMBEDDING_SPREAD)
+    head = normal(outputs, 6 * width, (6 * width) ** -0.5)
+    if job.start and isinstance(earlier, WordOrder):
+        if len(earlier.embedding) != features:
+            raise TrainingError(shards.other_vocabulary())
+        vocabulary = job.start.vocabulary
+        embedding[:] = earlier.embedding * earlier.scales
+        head[: len(shards.classes)] = earlier.dense.head
+        dense = earlier.dense._replace(gates=earlier.tensors()["gates"], head=head)
+    else:
+        vocabulary, emoticons = _with_emoticons(job)
+        gates = np.outer(np.outer(_PART_GATES, _NEGATION_GATES), np.ones(width)).astype(np.float32)
+        filters, hidden = (normal(n * width, 3 * width, (3 * width) ** -0.5) for n in (1, 3))
+        dense = Dense(gates, filters, hidden, head, emoticons)
+    found = vocabulary.bags(only_emoticons(Strings.of(shards.emoticons)))
+    rows = np.full(len(shards.emoticons), -1, np.int32)
+    rows[found.sizes > 0] = found.ids - features
+    return Start(vocabulary, embedding, dense, rows)
+
+
+def _with_emoticons(job: Pretraining) -> tuple[Vocabulary, Floats]:
+    shards = job.shards
+    signs = shards.vocabulary.text.lexicon.signs()
+    common = [name for name, rows in shards.details.emoticons if rows >= _FEWEST_EMOTICON_ROWS]
+    names = list(dict.fromkeys([*common, *signs]))
+    sides = [{NEGATIVE: -1, POSITIVE: 1}.get(name, 0) for name in shards.classes]
+    agrees = np.outer([signs.get(name, 0) for name in names], sides) > 0
+    vocabulary = shards.vocabulary.extended(only_emoticons(Strings.of(names)), [EMOTICON])
+    return vocabulary, (_LEXICON_WEIGHT * agrees).astype(np.float32)
