@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -39,7 +39,7 @@ class SentimentClassifier:
     Args:
         recipe: A recipe, or its name or path. If None, `pretrain` uses the default recipe, and
             fine-tuning that of the model that it starts from.
-        pretrained: The folder of a model for `fit` to start from.
+        pretrained: The folder of a model for `fit` to start from, or `ready`.
         settings: Changes to the recipe, such as `{"finetune.refit": False}`. `set_params` also
             takes them one by one, as in `finetune__refit=False`.
         threads: All cores if None.
@@ -64,10 +64,15 @@ class SentimentClassifier:
         self._model: Model | None = None
 
     @classmethod
-    def load(cls, folder: PathLike, *, threads: int | None = None) -> Self:
-        """A classifier that predicts with the model in `folder`, and that `fit` starts from it."""
-        classifier = cls(threads=threads)
-        classifier._start = load_model(folder)
+    def load(
+        cls, folder: PathLike, *, classes: Iterable[str] | None = None, threads: int | None = None
+    ) -> Self:
+        """A classifier that predicts with the model in `folder`, and that `fit` starts from it.
+
+        `ready` names the package's own model. With `classes`, it chooses among only those.
+        """
+        classifier, model = cls(threads=threads), load_model(folder)
+        classifier._start = model if classes is None else model.of_classes(classes)
         return classifier
 
     def save(self, folder: PathLike) -> None:

@@ -1,5 +1,6 @@
 """Commands that train and use models."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -91,6 +92,10 @@ def predict(
             metavar="FILE", help=".parquet, .jsonl or .csv; JSONL is printed if not given."
         ),
     ] = None,
+    classes: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Choose among only these, such as negative,positive."),
+    ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add the weightiest words.")] = False,
     text_column: o.TextColumn = None,
     encoding: o.Encoding = None,
@@ -108,11 +113,12 @@ def predict(
         source,
         out or sys.stdout.buffer,
         texts=texts or None,
+        classes=None if classes is None else [name.strip() for name in re.split("[,，]", classes)],
         explain=explain,
         recipe=recipe,
         runtime=runtime,
     )
-    classes = ", ".join(f"{count:,} {name}" for name, count in done.classes.items())
-    typer.echo(f"predict: {done.rows:,} rows ({classes})" + (f" -> {out}" if out else ""), err=True)
+    counts = ", ".join(f"{count:,} {name}" for name, count in done.classes.items())
+    typer.echo(f"predict: {done.rows:,} rows ({counts})" + (f" -> {out}" if out else ""), err=True)
     unread = [f"no prediction for {count:,}: {why}" for why, count in done.dropped.items()]
     show_details({}, [*unread, *done.notes], err=True)

@@ -44,7 +44,7 @@ Encoding = Annotated[str | None, _option("--encoding", "NAME", "E.g. gb18030, if
 Positive = Annotated[str | None, _option("--positive", "VALUE", "The label that means positive.")]
 Keep = Annotated[list[str] | None, _option("--keep", "COLUMN", "Carry a column into datasets.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder, or ready.")]
 RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
 
 

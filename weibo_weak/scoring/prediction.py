@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from weibo_weak.errors import InputError
 from weibo_weak.models.explanation import explain as explain_texts
-from weibo_weak.models.folder import load_model
+from weibo_weak.models.folder import load_model, model_folder
 from weibo_weak.models.model import Model
 from weibo_weak.readers.decoding import STANDARD_INPUT, stream_lines
 from weibo_weak.readers.discovery import printable
@@ -45,6 +45,7 @@ def predict(
     out: PathLike | IO[bytes] | None = None,
     *,
     texts: str | Iterable[str] | None = None,
+    classes: Iterable[str] | None = None,
     explain: bool = False,
     recipe: RecipeLike = None,
     runtime: Runtime | None = None,
@@ -52,13 +53,14 @@ def predict(
     """Write each input row with `prediction`, `p_<class>` and `no_known_feature` added.
 
     Args:
-        model: A model folder.
+        model: A model folder, or `ready`.
         source: A file, folder or glob, or a binary stream with one text a line.
         out: A .parquet, .jsonl or .csv file that is new or an earlier prediction, or a binary
             stream for JSONL. A row too damaged to read is written as nulls, and listed in a file
             beside `out` that ends in `.rejected.jsonl`.
         texts: The texts to score, in place of `source`.
-        explain: Add an `explanation` with the words that weighed most.
+        classes: Choose among only these of the model's classes.
+        explain: Add an `explanation`: the words that weighed most, the rest and the prior.
         recipe: Only its `ingest` table matters.
         runtime: Where the batches are scored.
     """
@@ -67,12 +69,15 @@ def predict(
     if out is None:
         raise InputError("Give predict `out`: a file, or a stream such as sys.stdout.buffer.")
     runtime, settings = runtime or Runtime(), load_recipe(recipe).ingest
-    folder = Path(model).resolve()
+    folder = model_folder(model).resolve()
     stamp = Manifest.read(folder, "model").fingerprint()
     loaded = load_model(folder)
-    scorer = partial(_score, (folder, stamp) if runtime.scheduler else loaded, explain)
+    loaded = loaded if classes is None else loaded.of_classes(classes)
+    scorer = partial(
+        _score, (folder, stamp, loaded.classes) if runtime.scheduler else loaded, explain
+    )
     rejects = Path(f"{out}{REJECTED_SUFFIX}") if isinstance(out, str | Path) else None
-    classes, dropped = Counter(dict.fromkeys(loaded.classes, 0)), Counter[str]()
+    counts, dropped = Counter(dict.fromkeys(loaded.classes, 0)), Counter[str]()
     notes: list[str] = []
 
     def batches(read: Iterator[Rows]) -> Iterator[Rows]:
@@ -112,7 +117,7 @@ def predict(
     with sink as write, runtime.bar("predict" if rejects else "", None, "row") as advance:
         for table in scored:
             write(table)
-            classes.update(
+            counts.update(
                 dict(pl.Series(table["prediction"]).drop_nulls().value_counts().iter_rows())
             )
             unknown += int(pl.Series(table["no_known_feature"]).sum())
@@ -125,15 +130,15 @@ def predict(
         )
     elif rejects:
         rejects.unlink(missing_ok=True)
-    return Predicted(classes.total() + dropped.total(), dict(classes), dict(dropped), notes)
+    return Predicted(counts.total() + dropped.total(), dict(counts), dict(dropped), notes)
 
 
 @lru_cache(maxsize=1)
-def _workers_model(folder: Path, stamp: str) -> Model:
-    return load_model(folder)
+def _workers_model(folder: Path, stamp: str, classes: tuple[str, ...]) -> Model:
+    return load_model(folder).of_classes(classes)
 
 
-def _score(held: Model | tuple[Path, str], explain: bool, batch: Rows) -> pa.Table:
+def _score(held: Model | tuple[Path, str, tuple[str, ...]], explain: bool, batch: Rows) -> pa.Table:
     model = held if isinstance(held, Model) else _workers_model(*held)
     probabilities, unknown = model.score(batch.texts)
     added = pl.DataFrame(probabilities, [f"p_{name}" for name in model.classes], orient="row")
