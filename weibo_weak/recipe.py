@@ -39,14 +39,18 @@ class IngestSettings(Settings, frozen=True):
 class LabelSettings(Settings, frozen=True):
     """Which messages become distant rows, and with which label."""
 
+    sources: Annotated[tuple[str, ...], Meta(min_length=1)] = ("emoticons", "stars")
+    priority: tuple[str, ...] = ("stars",)
     lexicon: str = "default"
     chains: bool = True
     per_class: Count = 800_000
+    balance: bool = True
     unlabelled: Annotated[int, Meta(ge=0, le=10**15)] = 1_600_000
     min_length: Count = 3
     min_coverage: Share = 0.01
     since: date | None = None
     until: date | None = None
+    lowest_stars: float = 1
     negative_stars: float = 2
     positive_stars: float = 4
     seed: Seed = 0

@@ -1,6 +1,6 @@
 """Rows spread over ranges of a 64-bit hash, so that equal hashes meet in bounded memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 _BITS = 7
+_PIECE_ROWS = 250_000
 
 
 def write_buckets(rows: pl.DataFrame, column: str, path: Path) -> int:
@@ -29,14 +30,27 @@ def bucket_ranges(rows: int, each: int) -> list[tuple[int, int]]:
     return list(pairwise(np.linspace(0, 1 << _BITS, count + 1).astype(int).tolist()))
 
 
-def read_buckets(
-    paths: Sequence[Path], buckets: tuple[int, int], columns: int | None = None
-) -> pl.DataFrame:
-    """The rows of a range of buckets from every file: all their columns, or the first few."""
-    options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=list(range(columns or 0)))
-    batches = []
+def bucket_pieces(
+    paths: Sequence[Path], buckets: tuple[int, int], columns: Sequence[str] | None = None
+) -> Iterator[pl.DataFrame]:
+    """The rows of a range of buckets from every file, in one piece unless there are many."""
+    batches: list[pa.RecordBatch] = []
+    rows = 0
     for path in paths:
+        if rows >= _PIECE_ROWS:
+            yield pl.DataFrame(pa.concat_batches(batches))
+            batches, rows = [], 0
         with pa.OSFile(str(path)) as file:
+            names = pa.ipc.open_file(file).schema.names
+            wanted = [names.index(name) for name in columns or names]
+            options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted)
             reader = pa.ipc.open_file(file, options=options)
-            batches += [reader.get_batch(bucket) for bucket in range(*buckets)]
-    return pl.DataFrame(pa.concat_batches(batches))
+            for bucket in range(*buckets):
+                batches.append(reader.get_batch(bucket))
+                rows += batches[-1].num_rows
+    yield pl.DataFrame(pa.concat_batches(batches))
+
+
+def read_buckets(paths: Sequence[Path], buckets: tuple[int, int]) -> pl.DataFrame:
+    """All the rows of a range of buckets from every file."""
+    return pl.concat(bucket_pieces(paths, buckets))

@@ -69,7 +69,7 @@ class Builder:
 
     def _shards(self, side: str, recipe: Recipe) -> Path:
         stage = partial(self._stage, side)
-        kept_out: dict[str, Any] = {"exclude": self._unwanted, "gists": self._excluded}
+        kept_out: dict[str, Any] = {"exclude": self._unwanted, "excluded_keys": self._excluded}
         distant = stage(
             "distant", partial(label, self._run / "messages", recipe=recipe, **kept_out)
         )

@@ -1,0 +1,101 @@
+"""From a table of messages to its candidates: plain texts that may become distant rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from weibo_weak.labelling.labeller import DISAGREEMENT, Decision, Labeller
+from weibo_weak.labelling.sources import SILENT, UNDECIDED, Texts
+from weibo_weak.labelling.statistics import VoteCounts, count_votes
+from weibo_weak.labelling.texts import Parts, no_cue, select, split
+from weibo_weak.text.buffers import Strings
+from weibo_weak.text.identity import identify
+from weibo_weak.text.markup import Flags
+
+# The loose keys by which a candidate may match an excluded text: that of the text as it is
+# stored, that of the text with its cues, and that of its whole message.
+EXCLUSION_KEYS = ("text_key", "cued_key", "message_key")
+# The user's own columns travel in this one struct, so that no name of theirs meets one of ours.
+KEPT = "kept"
+
+
+class Candidates(NamedTuple):
+    """The candidates among some messages, and what became of the rest.
+
+    `rows` has `rank`, the `EXCLUSION_KEYS`, `text`, `emoticons`, `id` and `created_at`. Its
+    `label` and `source` are positions in the labeller's lists, and null for a text that only
+    teaches its emoticons. It may have `probabilities` and `KEPT`.
+    """
+
+    rows: pl.DataFrame
+    dropped: Counter[str]
+    votes: VoteCounts
+
+
+def find_candidates(messages: pa.Table, kept: Sequence[str], labeller: Labeller) -> Candidates:
+    """Label `messages`, whose columns `kept` are the user's own."""
+    settings = labeller.settings
+    if kept:
+        struct = messages.select(list(kept)).to_struct_array()
+        messages = messages.drop_columns(list(kept)).append_column(KEPT, struct)
+    messages, dropped, with_text = select(messages, labeller)
+    parts = split(messages, labeller)
+    decision = labeller.decide(parts.texts)
+    texts = labeller.remove_cues(parts.texts)
+    has_emoticon, is_labelled = np.diff(texts.emoticons.offsets) > 0, decision.labels >= 0
+    has_cue = has_emoticon | (decision.labels != SILENT)
+    counted = ~texts.is_quoted | (has_cue & settings.chains)
+    useful = counted & (is_labelled | (has_emoticon & (settings.unlabelled > 0)))
+    # Hashing is the slowest step, so it leaves out the texts that are sure to be dropped.
+    ranks, text_keys, lengths = identify(texts.plain, settings.seed, useful)
+
+    reasons = _reasons_for_no_label(decision, has_emoticon, labeller)
+    for reason, rows in reasons.items():
+        dropped[reason] += int((counted & ~useful & rows).sum())
+    chosen = useful & (lengths >= settings.min_length)
+    dropped["near-empty"] = int((useful & ~chosen).sum())
+
+    columns = {
+        "rank": ranks,
+        **dict(zip(EXCLUSION_KEYS, _exclusion_keys(parts, texts, text_keys, chosen), strict=True)),
+        "label": pa.array(decision.labels, mask=~is_labelled),
+        "source": pa.array(decision.deciders, mask=~is_labelled),
+        "emoticons": texts.emoticons.to_arrow(),
+        "text": texts.plain.to_arrow(),
+    }
+    found = pl.DataFrame(columns)
+    if decision.probabilities is not None:
+        found = found.with_columns(probabilities=decision.probabilities)
+    carried = messages.select(["id", "created_at", *([KEPT] if kept else [])])
+    found = found.filter(chosen).hstack(pl.DataFrame(carried)[parts.owners[chosen]])
+    votes = count_votes(decision, counted, labeller)
+    votes.with_text, votes.quoted = with_text, int((counted & texts.is_quoted).sum())
+    return Candidates(found, dropped, votes)
+
+
+def _reasons_for_no_label(
+    decision: Decision, has_emoticon: Flags, labeller: Labeller
+) -> dict[str, Flags]:
+    is_silent = decision.labels == SILENT
+    reasons = {
+        no_cue(labeller): is_silent & ~has_emoticon,
+        "no emoticon of the lexicon": is_silent & has_emoticon,
+        "sources disagree": decision.labels == DISAGREEMENT,
+    }
+    for number, source in enumerate(labeller.sources):
+        rows = (decision.labels == UNDECIDED) & (decision.deciders == number)
+        reasons[source.undecided] = rows | reasons.get(source.undecided, False)
+    return reasons
+
+
+def _exclusion_keys(parts: Parts, texts: Texts, text_keys: Any, chosen: Flags) -> list[Any]:
+    cued = parts.texts.plain
+    cued_keys = text_keys if texts.plain is cued else identify(cued, only=chosen).loose_keys
+    has_chain = np.diff(parts.offsets) > 1
+    whole = identify(Strings.wrap(cued.data, cued.offsets[parts.offsets]), only=has_chain)
+    owners = parts.owners
+    return [text_keys, cued_keys, np.where(has_chain[owners], whole.loose_keys[owners], cued_keys)]

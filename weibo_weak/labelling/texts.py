@@ -1,0 +1,108 @@
+"""From a table of messages to the plain texts that sources vote on."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from weibo_weak.labelling.labeller import Labeller
+from weibo_weak.labelling.sources import Texts
+from weibo_weak.recipe import LabelSettings
+from weibo_weak.text.buffers import Strings
+from weibo_weak.text.markup import Flags, is_placeholder
+from weibo_weak.text.plain import make_plain, may_have_emoticons
+
+_SIGNALS = ("created_at", "stars", "scores")
+
+
+class Selection(NamedTuple):
+    """The messages that are worth making plain, and the others by reason.
+
+    Attributes:
+        with_text: The messages in the date window that have words of their own, selected or not.
+    """
+
+    messages: pa.Table
+    dropped: Counter[str]
+    with_text: int
+
+
+class Parts(NamedTuple):
+    """Messages cut into their own words and their quoted parts.
+
+    Attributes:
+        offsets: Message `i` gave the texts from `offsets[i]` up to `offsets[i + 1]`.
+        owners: The message of each text.
+    """
+
+    texts: Texts
+    offsets: NDArray[np.int64]
+    owners: NDArray[np.int64]
+
+
+def outside_window(messages: pa.Table, settings: LabelSettings) -> dict[str, Flags]:
+    """The messages that `label.since` and `label.until` leave out, by reason."""
+    if not (settings.since or settings.until):
+        return {}
+    days = days_of(messages)
+    outside = {"no date": np.isnat(days)}
+    if settings.since:
+        outside["before the date window"] = days < np.datetime64(settings.since)
+    if settings.until:
+        outside["after the date window"] = days > np.datetime64(settings.until)
+    return outside
+
+
+def days_of(messages: pa.Table) -> NDArray[np.datetime64]:
+    """The day of each message in Beijing, or NaT."""
+    return pl.Series(messages["created_at"]).dt.date().to_numpy()
+
+
+def no_cue(labeller: Labeller) -> str:
+    """The reason for dropping a text in which no source finds anything."""
+    *others, last = (source.cue for source in labeller.sources)
+    return f"no {', '.join(others)} or {last}" if others else f"no {last}"
+
+
+def select(messages: pa.Table, labeller: Labeller) -> Selection:
+    """Most messages have no cue, and a quick test spares them all further work."""
+    settings, own = labeller.settings, Strings.of(messages["text"])
+    wanted = np.zeros(own.rows, np.bool_)
+    for texts in [own, Strings.of(messages["quoted"])] if settings.chains else [own]:
+        for source in labeller.sources:
+            wanted |= source.might_label(texts, messages)
+        if settings.unlabelled and "emoticons" not in settings.sources:
+            wanted |= may_have_emoticons(texts)
+    dropped, left = Counter[str](), np.ones(own.rows, np.bool_)
+    unwanted = {**outside_window(messages, settings), "deleted post": is_placeholder(own)}
+    for reason, rows in unwanted.items():
+        dropped[reason] = int((left & rows).sum())
+        left &= ~rows
+    dropped[no_cue(labeller)] = int((left & ~wanted).sum())
+    with_text = int((left & (np.diff(own.offsets) > 0)).sum())
+    return Selection(messages.filter(left & wanted), dropped, with_text)
+
+
+def split(messages: pa.Table, labeller: Labeller) -> Parts:
+    """A text for the own words of each message, and one for each part that it quotes."""
+    own, quoted = Strings.of(messages["text"]), Strings.of(messages["quoted"])
+    for source in labeller.sources:
+        if source.labels_whole_messages and len(quoted.data):
+            own, quoted = _joined(own, quoted, source.might_label(own, messages))
+    plain = make_plain(own, quoted, apart=True)
+    owners = np.repeat(np.arange(own.rows), np.diff(plain.offsets))
+    is_quoted = np.ones(plain.texts.rows, np.bool_)
+    is_quoted[plain.offsets[:-1]] = False
+    signals = messages.select([name for name in _SIGNALS if name in messages.column_names])
+    texts = Texts(plain.texts, plain.emoticons, is_quoted, signals.take(owners))
+    return Parts(texts, plain.offsets, owners)
+
+
+def _joined(own: Strings, quoted: Strings, rows: Flags) -> tuple[Strings, Strings]:
+    """In `rows`, the chain becomes a part of the own words."""
+    words, chains, mask = pl.Series(own.to_arrow()), pl.Series(quoted.to_arrow()), pl.Series(rows)
+    whole = (words + " " + chains).zip_with(mask, words)
+    return Strings.of(whole.to_arrow()), Strings.of(chains.set(mask, "").to_arrow())
