@@ -146,6 +146,17 @@ def test_cluster_fine_tunes_and_predicts_as_one_machine_does(
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a path that only this process has")
+@pytest.mark.parametrize("name", ["emoji", "scores"])
+def test_cluster_labels_by_other_sources_as_one_machine_does(
+    cluster, other_dumps, results, tmp_path, name
+):
+    for out, scheduler in [("local", None), ("cluster", cluster[0])]:
+        weibo_weak.run(
+            **other_dumps[name], out=tmp_path / out, scheduler=scheduler, until="pretrain"
+        )
+    assert results(tmp_path / "cluster") == results(tmp_path / "local") != {}
+
+
 def test_path_that_workers_cannot_see_is_named(cluster):
     private = Path(f"/proc/self/task/{os.getpid()}")
     with pytest.raises(SetupError, match=f"cannot see {private}"):

@@ -55,6 +55,31 @@ def test_run_killed_in_every_stage_ends_as_an_unbroken_one(sample, default_run, 
     assert not list(out.rglob("*unfinished*"))
 
 
+@pytest.mark.parametrize("name", ["emoji", "scores"])
+def test_run_on_other_sources_resumes_to_the_same_files(
+    other_dumps, results, tmp_path, monkeypatch, name
+):
+    weibo_weak.run(**other_dumps[name], out=tmp_path / "clean", until="pretrain")
+    rename, left = Path.rename, []
+
+    def interrupted(path, target):
+        if not left:
+            raise KeyboardInterrupt
+        left.pop()
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", interrupted)
+    stops = 0
+    while not (tmp_path / "run/model/manifest.json").exists():
+        left += [None] * 4
+        try:
+            weibo_weak.run(**other_dumps[name], out=tmp_path / "run", until="pretrain", threads=1)
+        except KeyboardInterrupt:
+            stops += 1
+    assert stops > 4
+    assert results(tmp_path / "run") == results(tmp_path / "clean")
+
+
 @pytest.mark.parametrize(("recipe", "name"), [(None, "default_run"), ("paper", "paper_run")])
 def test_interrupted_pretraining_goes_on_from_its_checkpoint(
     request, sample, tmp_path, monkeypatch, recipe, name

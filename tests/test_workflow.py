@@ -1,11 +1,13 @@
 import json
 import shutil
 
+import grimp
 import polars as pl
 import pytest
 
 import weibo_weak
 from weibo_weak import InputError, StoreError
+from weibo_weak.datasets import MESSAGES, STAGES
 from weibo_weak.store import tasks
 from weibo_weak.store.folders import claim
 
@@ -79,6 +81,34 @@ def test_new_edited_and_removed_files_are_each_noticed(project, tmp_path, write_
     day.unlink()
     assert project(until="ingest") == ({"ingest": "done"}, [])
     assert texts() == before
+
+
+def test_folder_that_other_code_made_is_made_again(project, monkeypatch):
+    monkeypatch.setitem(MESSAGES.__dict__, "revision", "a later release")
+    assert project(dry_run=True)[0]["ingest"] == "would run: made by another release of weibo-weak"
+    assert project() == ({"ingest": "done"}, ["messages"])
+
+
+@pytest.mark.parametrize("stage", ["ingest", "label", "segment", "vocab", "encode"])
+def test_revision_covers_the_code_that_a_stage_imports(stage):
+    graph, module = grimp.build_graph("weibo_weak", cache_dir=None), f"weibo_weak.stages.{stage}"
+    own = [name for name in graph.modules if name.startswith(module)]
+    imported = {name for each in own for name in graph.find_modules_directly_imported_by(each)}
+    covered = tuple(f"weibo_weak.{name.replace('/', '.')}" for name in STAGES[stage].dataset.code)
+    # Gold is fingerprinted as it is read, and these others do not shape any row.
+    others = ("store", "recipe", "errors", "datasets", "classes", "readers.gold", "training.gold")
+    assert [
+        name
+        for name in imported
+        if not name.startswith(covered) and not name[11:].startswith(others)
+    ] == []
+
+
+def test_damaged_hashes_of_excluded_texts_are_mended_by_a_rerun(project, tmp_path):
+    path = tmp_path / "run/distant/excluded.bin"
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-3])
+    assert (project(), path.read_bytes()) == (({}, []), whole)
 
 
 def test_new_lexicon_does_not_ingest_again(project, tmp_path):

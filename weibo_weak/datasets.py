@@ -54,6 +54,34 @@ class DistantDetails(msgspec.Struct):
     unlabelled: int
 
 
+class SourceLine(msgspec.Struct):
+    """One class of one label source. Texts are counted with their repeats.
+
+    Attributes:
+        texts: The texts for which the source chose the class.
+        coverage: Their share of all texts.
+        conflicts: Those of them in which another source found a cue against the class.
+        rows: The rows of the sample that it labelled so.
+        gold_rows: The gold rows for which it chose the class.
+        gold_agrees: Those of them that have the class.
+    """
+
+    source: str
+    label: str
+    texts: int
+    coverage: float
+    conflicts: int
+    rows: int = 0
+    gold_rows: int = 0
+    gold_agrees: int = 0
+
+
+class DistantStatistics(msgspec.Struct):
+    """The `statistics` of a distant folder's manifest."""
+
+    sources: list[SourceLine] = []
+
+
 class VocabularyDetails(msgspec.Struct):
     """`emoticons` has the commonest emoticons of the distant rows, each with its rows."""
 
@@ -164,10 +192,15 @@ MESSAGES = Dataset(
 DISTANT = Dataset(
     "distant",
     DistantDetails,
-    ("text", "label", "emoticons", "id", "created_at"),
-    ("stages/label", "labelling", "text"),
+    ("text", "label", "emoticons", "id", "created_at", "labelled_by", "probabilities"),
+    ("stages/label", "labelling", "text", "readers/labels"),
 )
-TOKENS = Dataset("tokens", DistantDetails, (*DISTANT.columns, "tokens"), ("stages/segment", "text"))
+TOKENS = Dataset(
+    "tokens",
+    DistantDetails,
+    (*DISTANT.columns, "tokens"),
+    ("stages/segment", "text", "models/kinds"),
+)
 MESSAGE_TOKENS = Dataset("message tokens", NoDetails, (*MESSAGES.columns, "tokens"), TOKENS.code)
 VOCABULARY = Dataset(
     "vocabulary",
@@ -178,8 +211,8 @@ VOCABULARY = Dataset(
 SHARDS = Dataset(
     "shards",
     ShardsDetails,
-    ("features", "label", "emoticons", "sequence"),
-    ("stages/encode", "text"),
+    ("features", "label", "emoticons", "probabilities", "sequence"),
+    ("stages/encode", "text", "network/bags", "network/sequences"),
 )
 MODEL = Dataset("model", ModelDetails, (), ("stages/pretrain", "stages/finetune", *_MODEL_CODE))
 EVALUATION = Dataset(

@@ -39,10 +39,11 @@ class IngestSettings(Settings, frozen=True):
 class LabelSettings(Settings, frozen=True):
     """Which messages become distant rows, and with which label."""
 
-    sources: Annotated[tuple[str, ...], Meta(min_length=1)] = ("emoticons", "stars")
+    sources: Annotated[tuple[str, ...], Meta(min_length=1)] = ("emoticons", "emoji", "stars")
     priority: tuple[str, ...] = ("stars",)
     lexicon: str = "default"
     chains: bool = True
+    adverts: bool = False
     per_class: Count = 800_000
     balance: bool = True
     unlabelled: Annotated[int, Meta(ge=0, le=10**15)] = 1_600_000

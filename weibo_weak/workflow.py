@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from weibo_weak.datasets import EVALUATION, STAGES
 from weibo_weak.errors import InputError, RecipeError
+from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.metrics import Evaluation
 from weibo_weak.models.folder import copy_model, is_finetuned
 from weibo_weak.readers.gold import read_gold
@@ -25,7 +26,6 @@ from weibo_weak.store.runtime import Runtime, available_cores
 from weibo_weak.store.workspace import OutOfDate
 from weibo_weak.text.dictionary import read_user_words
 from weibo_weak.text.exclusion import Files, excluded_identities
-from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.training.gold_files import GoldFiles
 
 UP_TO_DATE = "up to date"
@@ -104,17 +104,17 @@ def run(
     _check_early(loaded, files, exclude)
     at = {name: folder / place.folder for name, place in STAGES.items()}
     shared: dict[str, Any] = {"recipe": loaded, "runtime": runtime}
-    unseen = as_paths(test) + exclude
+    unseen: dict[str, Any] = {"test": test, "exclude": exclude}
     counted = gold if loaded.vocab.count_gold else None
     steps: dict[str, Callable[[Path], Manifest]] = {
         "ingest": lambda to: ingest(as_paths(dump), to, **shared),
-        "label": lambda to: label(at["ingest"], to, exclude=[*files.values(), *exclude], **shared),
+        "label": lambda to: label(at["ingest"], to, gold=gold, dev=dev, **unseen, **shared),
         "segment": lambda to: segment(at["label"], to, **shared),
-        "vocab": lambda to: vocab(at["segment"], to, gold=counted, exclude=unseen, **shared),
+        "vocab": lambda to: vocab(at["segment"], to, gold=counted, **unseen, **shared),
         "encode": lambda to: encode(at["segment"], at["vocab"], to, runtime=runtime),
-        "pretrain": lambda to: pretrain(at["encode"], to, dev=dev, exclude=unseen, **shared),
+        "pretrain": lambda to: pretrain(at["encode"], to, dev=dev, **unseen, **shared),
         "finetune": lambda to: (
-            finetune(at["pretrain"], to, gold=gold, dev=dev, test=test, exclude=exclude, **shared)
+            finetune(at["pretrain"], to, gold=gold, dev=dev, **unseen, **shared)
             if gold
             else copy_model(at["pretrain"], to, runtime)
         ),
@@ -142,7 +142,7 @@ def run(
 
 def _check_early(recipe: Recipe, files: dict[str, PathLike], exclude: Files) -> None:
     """Find a bad small file now, not after an hour of ingesting."""
-    Lexicon.load(recipe.label.lexicon)
+    Labeller(recipe)
     read_user_words(recipe.segment.dictionaries)
     if "gold" in files:
         given = files["gold"], files.get("dev"), files.get("test")

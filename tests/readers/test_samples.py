@@ -21,7 +21,9 @@ IDS_ELSEWHERE = ("ced/original-microblog", "gui_export")
 
 
 def polarities(texts, lexicon):
-    signs = Lexicon.load(lexicon).signs()
+    """By the paper's names, in the spellings that `lexicon` knows."""
+    paper = Lexicon.load("paper")
+    signs = Lexicon(paper.positive, paper.negative, Lexicon.load(lexicon).aliases).signs()
     rows = make_plain(Strings.of(texts)).emoticons.to_arrow().to_pylist()
     names = {(1,): "positive", (-1,): "negative"}
     return [names.get(tuple({signs[name] for name in row if name in signs})) for row in rows]

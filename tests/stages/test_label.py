@@ -114,7 +114,8 @@ def test_date_window_includes_its_last_day(distant):
 
 def test_stars_stand_in_for_emoticons_and_outrank_them(distant):
     rated = {"菜很好吃啊[泪]": 5, "菜很难吃啊": 1, "菜一般般吧": 3}
-    rows, manifest = distant([{"text": text, "stars": stars} for text, stars in rated.items()])
+    messages = [{"text": text, "stars": stars} for text, stars in rated.items()]
+    rows, manifest = distant(messages, recipe=None, unlabelled=0)
     assert labels(rows) == {"菜很好吃啊": "positive", "菜很难吃啊": "negative"}
     assert manifest.dropped == {"middling stars": 1}
 
@@ -122,8 +123,8 @@ def test_stars_stand_in_for_emoticons_and_outrank_them(distant):
 def test_ratings_on_another_scale_must_be_explained(distant):
     messages = [{"text": "菜很好吃啊", "stars": 10}, {"text": "菜很难吃啊", "stars": 4}]
     with pytest.raises(InputError, match="positive_stars"):
-        distant(messages)
-    assert len(distant(messages, negative_stars=4, positive_stars=8)[0]) == 2
+        distant(messages, recipe=None)
+    assert len(distant(messages, recipe=None, negative_stars=4, positive_stars=8)[0]) == 2
 
 
 def test_empty_class_is_named_and_leaves_no_result(distant, tmp_path):

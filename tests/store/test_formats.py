@@ -12,6 +12,7 @@ import pytest
 
 import weibo_weak
 from weibo_weak import SentimentClassifier, StoreError
+from weibo_weak.datasets import DISTANT
 from weibo_weak.store.manifest import Manifest
 
 V1 = Path(__file__).parents[1] / "fixtures/v1"
@@ -34,7 +35,11 @@ def test_stored_datasets_feed_the_next_stage_and_give_the_stored_rows(stored):
     def rows(folder):
         return [weibo_weak.Shards(folder).read(n).features.ids.tolist() for n in range(4)]
 
-    recipe = weibo_weak.load_recipe(stored / "recipe.toml")
+    (stored / "lexicon.toml").write_text(
+        DISTANT.open(stored / "distant").details.text.lexicon.to_toml(), "utf-8"
+    )
+    as_then = {"label.lexicon": stored / "lexicon.toml", "label.adverts": True}
+    recipe = weibo_weak.load_recipe(stored / "recipe.toml", as_then)
     weibo_weak.label(stored / "messages", stored / "a", recipe=recipe)
     weibo_weak.segment(stored / "a", stored / "b")
     weibo_weak.encode(stored / "b", stored / "vocab", stored / "c")

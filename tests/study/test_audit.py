@@ -9,8 +9,8 @@ from weibo_weak.text.lexicon import Lexicon
 
 @pytest.fixture
 def planted(tmp_path, write_jsonl):
-    """A run of messages only, in which [耶] keeps happy company and [赞] is torn in a tenth."""
-    endings = {"[哈哈][耶]": 60, "[泪]": 50, "[淚]": 10, "[赞]": 36, "[赞][怒]": 4, "[微笑]": 40}
+    """A run of messages only, in which [撒花] keeps happy company and [赞] is torn in a tenth."""
+    endings = {"[哈哈][撒花]": 60, "[泪]": 50, "[淚]": 10, "[赞]": 36, "[赞][怒]": 4, "[微笑]": 40}
     texts = [f"第{n}条{end}" for end, count in endings.items() for n in range(count)]
     dump = write_jsonl("dump.jsonl", [*texts, *["转发//@某人:好[哈哈]"] * 200])
     return weibo_weak.run(dump=dump, out=tmp_path / "run", until="ingest").folder
@@ -30,19 +30,20 @@ def test_coverage_conflicts_and_candidates_need_no_gold(planted):
     found = {each.name: each for each in done.emoticons}
     assert (found["泪"].coverage.count, found["哈哈"].coverage.share) == (60, 0.15)
     assert (found["赞"].conflicts.count, found["赞"].conflicts.total) == (4, 40)
-    assert {name: f.flag for name, f in found.items() if f.flag} == {"耶": "add as positive"}
-    assert Lexicon.load(done.lexicon).signs() == Lexicon.load().signs() | {"耶": 1}
+    assert {name: f.flag for name, f in found.items() if f.flag} == {"撒花": "add as positive"}
+    assert Lexicon.load(done.lexicon).signs() == Lexicon.load().signs() | {"撒花": 1}
+    assert Lexicon.load(done.lexicon).unreliable == ("微笑",)
     assert done.mislabelled is None
 
 
 def test_gold_shows_drift_and_vetoes_a_candidate(planted, write_jsonl):
-    negative = [("[微笑]", "negative", 20), ("[赞]", "negative", 20), ("[耶]", "negative", 2)]
+    negative = [("[微笑]", "negative", 20), ("[赞]", "negative", 20), ("[撒花]", "negative", 2)]
     file = gold(write_jsonl, *negative, ("[哈哈]", "positive", 40), ("[微笑]", "positive", 2))
     done = weibo_weak.audit(planted, gold=file)
     found = {each.name: each for each in done.emoticons}
     assert {n: f.flag for n, f in found.items() if f.flag} == {"微笑": "drifted", "赞": "drifted"}
     assert (found["微笑"].meaning, found["微笑"].agreement.count) == ("negative", 20)
-    assert not {"赞", "贊", "耶"} & set(Lexicon.load(done.lexicon).signs())
+    assert not {"赞", "贊", "撒花"} & set(Lexicon.load(done.lexicon).signs())
 
 
 def test_a_lopsided_gold_file_is_not_taken_for_drift(planted, write_jsonl):

@@ -65,10 +65,10 @@ def test_repeats_ignore_punctuation_and_gists_ignore_digits_too():
     assert lengths.tolist() == [4, 4, 5, 2]
 
 
-def test_paper_lexicon_has_22_names_and_the_default_adds_only_aliases():
+def test_paper_lexicon_has_22_names_and_the_default_has_them_all():
     paper, default = Lexicon.load("paper"), Lexicon.load()
     assert len(paper.signs()) == 22
-    assert set(default.signs()) == {*paper.signs(), *default.aliases}
+    assert paper.signs().items() < default.signs().items()
     assert "微笑" not in default.signs()
 
 

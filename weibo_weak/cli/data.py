@@ -46,15 +46,28 @@ def label(
     test: o.Test = None,
     recipe: o.RecipeName = None,
     changes: o.Set = None,
+    positive: o.Positive = None,
     threads: o.Threads = None,
     scheduler: o.Scheduler = None,
 ) -> None:
-    """Label messages by their emoticons, and sample equal classes, keeping gold texts out."""
-    loaded, runtime = o.recipe_of(recipe, changes), o.start(threads, scheduler)
+    """Label messages by label.sources, and sample equal classes, keeping gold texts out."""
+    loaded, runtime = o.recipe_of(recipe, changes, positive=positive), o.start(threads, scheduler)
     from weibo_weak.stages.label import label
 
-    kept_out = [path for path in (gold, dev, test, *(exclude or [])) if path]
-    show_stage("label", out, label(messages, out, exclude=kept_out, recipe=loaded, runtime=runtime))
+    show_stage(
+        "label",
+        out,
+        label(
+            messages,
+            out,
+            gold=gold,
+            dev=dev,
+            test=test,
+            exclude=exclude,
+            recipe=loaded,
+            runtime=runtime,
+        ),
+    )
 
 
 def segment(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from weibo_weak.cli import options as o
-from weibo_weak.cli.summaries import show_details, show_json, show_table
+from weibo_weak.cli.summaries import show_details, show_json, show_sources, show_table
 
 if TYPE_CHECKING:
     from weibo_weak.study.audit.findings import Finding, Share
@@ -82,7 +82,7 @@ def audit(
     threads: o.Threads = None,
     scheduler: o.Scheduler = None,
 ) -> None:
-    """Check what each emoticon means in your data, and suggest a better lexicon."""
+    """Check each label source and each emoticon on your data, and suggest a better lexicon."""
     reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
     recipe = o.recipe_of(None, positive=positive, **reading)
     runtime = o.start(threads, scheduler)
@@ -93,6 +93,8 @@ def audit(
         return show_json(done)
     typer.echo(f"audit: {done.messages:,} messages, {done.gold_rows:,} gold rows")
     show_details(done.dropped, done.notes)
+    show_sources(done.sources)
+    typer.echo()
     rows = [
         _finding(each)
         for rank, each in enumerate(done.emoticons)
@@ -106,8 +108,10 @@ def audit(
 
 
 def _finding(each: "Finding") -> list[str]:
+    from weibo_weak.text.lexicon import written
+
     return [
-        f"[{each.name}]",
+        written(each.name),
         each.polarity or "-",
         f"{each.coverage.count:,}",
         f"{100 * each.coverage.share:.2f}",

@@ -11,6 +11,7 @@ import typer
 from weibo_weak.store.manifest import Manifest
 
 if TYPE_CHECKING:
+    from weibo_weak.datasets import SourceLine
     from weibo_weak.metrics import Evaluation, Scores
 
 
@@ -27,6 +28,26 @@ def show_stage(name: str, folder: Path, manifest: Manifest) -> None:
     )
     typer.echo(f"{name}: {counts}-> {folder}")
     show_details(manifest.dropped, manifest.notes)
+    if manifest.statistics:
+        from weibo_weak.datasets import DistantStatistics
+
+        show_sources(msgspec.convert(manifest.statistics, DistantStatistics).sources, "  ")
+
+
+def show_sources(lines: Sequence["SourceLine"], indent: str = "") -> None:
+    """Each class of each label source. A column with nothing to say is left out."""
+    columns = {
+        "source": [line.source for line in lines],
+        "class": [line.label for line in lines],
+        "texts": [f"{line.texts:,}" for line in lines],
+        "coverage": [f"{line.coverage:.1%}" for line in lines],
+        "conflicts": [f"{line.conflicts:,}" for line in lines],
+    }
+    if any(line.rows for line in lines):
+        columns["in the sample"] = [f"{line.rows:,}" for line in lines]
+    if any(line.gold_rows for line in lines):
+        columns["gold agrees"] = [f"{line.gold_agrees:,} of {line.gold_rows:,}" for line in lines]
+    show_table([list(columns), *zip(*columns.values(), strict=True)], indent)
 
 
 def show_details(dropped: dict[str, int], notes: Iterable[str], err: bool = False) -> None:

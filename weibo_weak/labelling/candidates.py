@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from weibo_weak.labelling.adverts import are_adverts
 from weibo_weak.labelling.labeller import DISAGREEMENT, Decision, Labeller
 from weibo_weak.labelling.sources import SILENT, UNDECIDED, Texts
 from weibo_weak.labelling.statistics import VoteCounts, count_votes
@@ -58,6 +59,13 @@ def find_candidates(messages: pa.Table, kept: Sequence[str], labeller: Labeller)
         dropped[reason] += int((counted & ~useful & rows).sum())
     chosen = useful & (lengths >= settings.min_length)
     dropped["near-empty"] = int((useful & ~chosen).sum())
+    if not settings.adverts:
+        uses_pictures = np.array([source.uses_pictures for source in labeller.sources])
+        adverts = are_adverts(
+            texts.plain, chosen & (uses_pictures[decision.deciders] | ~is_labelled)
+        )
+        dropped["advert"] = int(adverts.sum())
+        chosen &= ~adverts
 
     columns = {
         "rank": ranks,
@@ -69,7 +77,7 @@ def find_candidates(messages: pa.Table, kept: Sequence[str], labeller: Labeller)
     }
     found = pl.DataFrame(columns)
     if decision.probabilities is not None:
-        found = found.with_columns(probabilities=decision.probabilities)
+        found = found.hstack([pl.Series("probabilities", decision.probabilities)])
     carried = messages.select(["id", "created_at", *([KEPT] if kept else [])])
     found = found.filter(chosen).hstack(pl.DataFrame(carried)[parts.owners[chosen]])
     votes = count_votes(decision, counted, labeller)

@@ -1,9 +1,9 @@
 """Labels from bracket emoticons such as `[哈哈]`."""
 
-import numpy as np
 import pyarrow as pa
 
 from weibo_weak.classes import POLARITIES
+from weibo_weak.labelling.meanings import dated_polarities
 from weibo_weak.labelling.sources import Source, Texts, Votes
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.lexicon import Lexicon
@@ -27,13 +27,13 @@ class Emoticons(Source):
         return may_have_emoticons(texts)
 
     def vote(self, texts: Texts) -> Votes:
-        sides = np.column_stack(self.lexicon.sides(texts.emoticons)[::-1])
+        sides = dated_polarities(texts.emoticons, texts, self.lexicon)
         # The site shows no picture for a retired name or another spelling, only the name in
         # brackets. So a crawler that drops all pictures still keeps those.
-        default = Lexicon.load()
-        shown_as_pictures = {*self.lexicon.signs(), *default.signs()} - {
-            *default.aliases,
-            *_RETIRED,
-        }
-        remnants = sides.any(axis=1) & ~texts.emoticons.has_any(shown_as_pictures)
+        remnant_names = {*Lexicon.load().aliases, *_RETIRED}
+        others = {
+            *self.lexicon.signs(),
+            *self.lexicon.signs(len(self.lexicon.periods)),
+        } - remnant_names
+        remnants = sides.any(axis=1) & ~texts.emoticons.has_any(others)
         return Votes.of(sides, int(remnants.sum()))

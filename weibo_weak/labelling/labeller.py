@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from weibo_weak.classes import MOST_CLASSES
 from weibo_weak.datasets import MessagesDetails
 from weibo_weak.errors import RecipeError
-from weibo_weak.labelling import emoticons, stars
+from weibo_weak.labelling import emoji, emoticons, rules, scores, stars
 from weibo_weak.labelling.sources import SILENT, UNDECIDED, Source, Texts
 from weibo_weak.recipe import Recipe
 from weibo_weak.text.lexicon import Lexicon
@@ -17,7 +17,10 @@ from weibo_weak.text.settings import TextSettings
 # A new source is one more line here.
 SOURCES: list[type[Source]] = [
     emoticons.Emoticons,
+    emoji.Emoji,
     stars.Stars,
+    rules.Rules,
+    scores.Scores,
 ]
 DISAGREEMENT = -3
 
@@ -56,6 +59,11 @@ class Labeller:
         known = {source.name: source for source in SOURCES}
         if unknown := [name for name in settings.sources + settings.priority if name not in known]:
             raise RecipeError(f"`{unknown[0]}` is no label source. There are: {', '.join(known)}.")
+        if self.lexicon.rules and rules.Rules.name not in settings.sources:
+            raise RecipeError(
+                f"{settings.lexicon} has rules, but label.sources does not use them. Set it to "
+                '["rules"], or add "rules" to it.'
+            )
         dump = dump or MessagesDetails(files=0, skipped={}, emoticon_hints=[])
         names = list(dict.fromkeys(settings.sources))
         self.sources = [known[name](recipe, self.lexicon, dump) for name in names]
@@ -100,6 +108,7 @@ class Labeller:
 
     def remove_cues(self, texts: Texts) -> Texts:
         """The texts without the cues of any source, whether or not it labelled them."""
-        for source in self.sources:
+        # Pictures go first, since they may stand in the middle of another cue.
+        for source in sorted(self.sources, key=lambda source: not source.uses_pictures):
             texts = source.remove_cues(texts)
         return texts

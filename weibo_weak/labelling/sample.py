@@ -11,6 +11,7 @@ import polars as pl
 
 from weibo_weak.datasets import TOKENS
 from weibo_weak.labelling.candidates import EXCLUSION_KEYS, KEPT
+from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.labelling.quotas import Quota
 from weibo_weak.store.columns import stored_names
 from weibo_weak.text.identity import Hashes
@@ -96,18 +97,33 @@ def merge_copies(
 
 
 def _first_copies(copies: pl.DataFrame) -> pl.DataFrame:
-    """Which copy of a repeated text is kept depends on its content, not on the order of files."""
-    order = ["rank", "text", "id", "created_at", KEPT]
+    """A labelled copy is preferred. Then content decides, and not the order of the files."""
+    order = ["rank", "source", "text", "id", "created_at", "probabilities", KEPT]
     by = [name for name in order if name in copies.columns]
     return copies.sort(by, nulls_last=True).filter(pl.col("rank").is_first_distinct())
 
 
-def distant_rows(rows: pl.DataFrame, classes: Sequence[str]) -> pl.DataFrame:
-    """Merged rows in shuffled order, in the columns of a distant part."""
-    rows = rows.sort("rank")
+def distant_rows(rows: pl.DataFrame, labeller: Labeller, classes: Sequence[str]) -> pl.DataFrame:
+    """Merged rows in shuffled order, as a distant part has them.
+
+    `classes` are those of the sample, which leaves out the sources that labelled nothing.
+    """
+    rows, has_label = rows.sort("rank"), pl.col("label").is_not_null()
+    sources = pl.Series([source.name for source in labeller.sources])
     ours = rows.select(
-        "text", pl.lit(pl.Series("label", classes)).gather("label"), "emoticons", "id", "created_at"
+        "text",
+        pl.lit(pl.Series("label", labeller.classes)).gather("label"),
+        "emoticons",
+        "id",
+        "created_at",
+        labelled_by=pl.when(has_label).then(pl.lit(sources).gather("source")),
     )
+    if "probabilities" in rows.columns:
+        wanted = [labeller.classes.index(name) for name in classes]
+        values = rows["probabilities"].to_numpy()[:, wanted]
+        has_values = has_label & pl.Series(~np.isnan(values[:, 0]))
+        lists = pl.Series(values).cast(pl.List(pl.Float32))
+        ours = ours.with_columns(probabilities=pl.when(has_values).then(lists))
     if KEPT not in rows.columns:
         return ours
     kept = rows[KEPT].struct.unnest()

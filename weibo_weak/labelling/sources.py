@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -33,6 +34,11 @@ class Texts(NamedTuple):
     emoticons: StringLists
     is_quoted: Flags
     messages: pa.Table
+
+
+def days_of(messages: pa.Table) -> NDArray[np.datetime64]:
+    """The day of each message in Beijing, or NaT."""
+    return pl.Series(messages["created_at"]).dt.date().to_numpy()
 
 
 class Votes(NamedTuple):
@@ -66,7 +72,6 @@ class Source(ABC):
         classes: What it chooses from.
         uses_pictures: Its cues are pictures, which crawlers strip and adverts are full of.
         labels_whole_messages: Its vote is about a message with its quoted chain, as one text.
-        gives_probabilities: Its votes have `probabilities`.
     """
 
     name: ClassVar[str]
@@ -75,7 +80,6 @@ class Source(ABC):
     classes: tuple[str, ...]
     uses_pictures: ClassVar[bool] = False
     labels_whole_messages: ClassVar[bool] = False
-    gives_probabilities: ClassVar[bool] = False
 
     def __init__(self, recipe: Recipe, lexicon: Lexicon, dump: MessagesDetails) -> None:
         self.settings, self.lexicon = recipe.label, lexicon

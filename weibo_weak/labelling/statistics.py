@@ -5,9 +5,13 @@ from collections.abc import Iterable
 import msgspec
 import numpy as np
 
+from weibo_weak.datasets import SourceLine
 from weibo_weak.labelling.labeller import Decision, Labeller
 from weibo_weak.labelling.sources import SILENT, UNDECIDED
-from weibo_weak.text.markup import Flags
+from weibo_weak.labelling.texts import split
+from weibo_weak.readers.gold import Gold
+from weibo_weak.text.buffers import Strings
+from weibo_weak.text.markup import Flags, clean
 
 
 class VoteCounts(msgspec.Struct):
@@ -43,6 +47,31 @@ def count_votes(decision: Decision, counted: Flags, labeller: Labeller) -> VoteC
             np.bincount(own[(own >= 0) & is_contradicted], minlength=classes).tolist()
         )
     return found
+
+
+def source_lines(counts: VoteCounts, labeller: Labeller, gold: Gold | None) -> list[SourceLine]:
+    """A line for each class of each source that found a cue, in the dump or in `gold`."""
+    labels, gold_votes = np.array([], np.str_), np.empty((len(labeller.sources), 0), np.int8)
+    if gold:
+        own, quoted = (texts.to_arrow() for texts in clean(Strings.of(gold.texts)))
+        messages = gold.signals.append_column("text", own).append_column("quoted", quoted)
+        texts = split(messages, labeller).texts
+        labels, gold_votes = (
+            np.array(gold.labels),
+            labeller.decide(texts).votes[:, ~texts.is_quoted],
+        )
+    lines = []
+    for number, source in enumerate(labeller.sources):
+        if not any(counts.votes[number]) and not (gold_votes[number] >= 0).any():
+            continue
+        for name in source.classes:
+            at = labeller.classes.index(name)
+            votes, judged = counts.votes[number][at], labels[gold_votes[number] == at]
+            coverage = votes / max(1, counts.with_text + counts.quoted)
+            line = SourceLine(source.name, name, votes, coverage, counts.conflicts[number][at])
+            line.gold_rows, line.gold_agrees = len(judged), int((judged == name).sum())
+            lines.append(line)
+    return lines
 
 
 def add_up(counts: Iterable[VoteCounts]) -> VoteCounts:

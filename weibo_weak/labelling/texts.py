@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from weibo_weak.labelling.labeller import Labeller
-from weibo_weak.labelling.sources import Texts
+from weibo_weak.labelling.sources import Texts, days_of
 from weibo_weak.recipe import LabelSettings
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.markup import Flags, is_placeholder
@@ -54,11 +54,6 @@ def outside_window(messages: pa.Table, settings: LabelSettings) -> dict[str, Fla
     if settings.until:
         outside["after the date window"] = days > np.datetime64(settings.until)
     return outside
-
-
-def days_of(messages: pa.Table) -> NDArray[np.datetime64]:
-    """The day of each message in Beijing, or NaT."""
-    return pl.Series(messages["created_at"]).dt.date().to_numpy()
 
 
 def no_cue(labeller: Labeller) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.errors import InputError, TrainingError
@@ -21,7 +20,7 @@ class TrainedLayers(NamedTuple):
     """The layers of the best check. Their outputs are the classes, and then the emoticons.
 
     Attributes:
-        bags: The validation rows that have a class; `labels` are their classes.
+        bags: The validation rows that have a class; `wanted` has their probabilities.
     """
 
     layers: Layers
@@ -30,7 +29,7 @@ class TrainedLayers(NamedTuple):
     rows: int
     held_back: int
     bags: Bags
-    labels: NDArray[Any]
+    wanted: NDArray[Any]
 
     def with_class_head(self) -> Tensors:
         """The tensors, without the outputs for emoticons."""
@@ -43,9 +42,10 @@ class TrainedLayers(NamedTuple):
     ) -> Pretrained:
         """The finished network, with its accuracy and temperature on the validation rows."""
         logits = logits_of(self.bags)
-        accuracy = float((logits.argmax(axis=1) == self.labels).sum() / max(1, len(self.labels)))
+        right = logits.argmax(axis=1) == self.wanted.argmax(axis=1)
+        accuracy = float(right.sum() / max(1, len(right)))
         history = PretrainHistory(self.curve, self.rows, self.held_back, accuracy)
-        return Pretrained(vocabulary, network, fit_temperature(logits, self.labels), history)
+        return Pretrained(vocabulary, network, fit_temperature(logits, self.wanted), history)
 
 
 def new_layers(settings: PretrainSettings, inputs: int, outputs: int, relu: bool) -> Layers:
@@ -66,13 +66,13 @@ def train_layers(job: Pretraining, start: Tensors | None, relu: bool) -> Trained
     if job.dev:
         held_back = 0
         validation = job.dev.examples(shards.vocabulary, shards.classes)
-        bags, labels = validation.bags, validation.targets.ids
+        bags, wanted = validation.bags, validation.targets.to_dense(classes)
     else:
         held = shards.held_back()
         held_back = len(held.labels)
         validation = examples(held, classes, layers.sizes[-1] - classes)
         labelled = held.labelled()
-        bags, labels = labelled.features, labelled.labels.astype(np.int32)
+        bags, wanted = labelled.features, labelled.probabilities
         if not validation.bags.rows:
             raise InputError(
                 f"{shards.folder}: {shards.manifest.rows_out} distant rows are too few to hold "
@@ -81,4 +81,4 @@ def train_layers(job: Pretraining, start: Tensors | None, relu: bool) -> Trained
     best, schedule, rows = run_epochs(
         shards, layers, settings, validation, bool(job.dev), held_back, job.checkpoint, job.runtime
     )
-    return TrainedLayers(best, classes, schedule.curve, rows, held_back, bags, labels)
+    return TrainedLayers(best, classes, schedule.curve, rows, held_back, bags, wanted)

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from weibo_weak.jit import kernel, unsigned
 
+# For each id of some bags, its part of its bag. The parts of one bag add up to 1.
+Shares = NDArray[np.float64]
+
 
 class Bags(NamedTuple):
     """Row `i` has the distinct features `ids[offsets[i]:offsets[i + 1]]`; `offsets[0]` is 0."""
@@ -52,6 +55,10 @@ class Bags(NamedTuple):
     def owners(self) -> NDArray[np.int64]:
         """The row of each entry of `ids`."""
         return np.repeat(np.arange(self.rows), self.sizes)
+
+    def even_shares(self) -> Shares:
+        """The same share for every id of a bag."""
+        return 1 / np.repeat(self.sizes, self.sizes)
 
     def between(self, start: int, stop: int) -> Self:
         """Rows `start` up to `stop`, sharing their ids with these."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, lowest_bit, unsigned
-from weibo_weak.network.bags import Bags
+from weibo_weak.network.bags import Bags, Shares
 from weibo_weak.network.layers import Floats, Layout, aligned_zeros
 from weibo_weak.network.vectors import (
     LANES,
@@ -104,17 +104,23 @@ def logits(
 
 @kernel
 def train(
-    layout: Layout, weights: Weights, step: Step, bags: Bags, targets: Bags, room: Scratch
+    layout: Layout,
+    weights: Weights,
+    step: Step,
+    bags: Bags,
+    targets: Bags,
+    shares: Shares,
+    room: Scratch,
 ) -> float:
     """Take a step for each batch of `bags` in order, and return the summed cross-entropy.
 
-    A row's target is spread evenly over the outputs in its bag of `targets`.
+    A row's target is spread over the outputs in its bag of `targets`, by their `shares`.
     """
     loss, total = 0.0, len(bags.offsets) - 1
     for first in range(0, total, room.batch):
         size = min(room.batch, total - first)
         _forward(layout, weights, step, bags, first, size, room)
-        loss += _output_errors(layout, targets, first, size, room)
+        loss += _output_errors(layout, targets, shares, first, size, room)
         _backward(layout, weights, step, size, room)
         weights.scale[0] *= 1 - 2 * step.rate * step.penalty
         if weights.scale[0] < _SMALLEST_SCALE:
@@ -278,7 +284,9 @@ def _forward(
 
 
 @inline
-def _output_errors(layout: Layout, targets: Bags, first: int, size: int, room: Scratch) -> float:
+def _output_errors(
+    layout: Layout, targets: Bags, shares: Shares, first: int, size: int, room: Scratch
+) -> float:
     """Turn the logits into the gradient of the batch's mean loss, and return the summed loss."""
     head, loss = len(layout.sizes) - 2, 0.0
     for sample in range(size):
@@ -290,7 +298,7 @@ def _output_errors(layout: Layout, targets: Bags, first: int, size: int, room: S
         for output in range(len(values)):
             top = max(top, values[output])
         for target in range(start, stop):
-            loss += (top - values[targets.ids[target]]) / (stop - start)
+            loss += (top - values[targets.ids[target]]) * shares[target]
         for output in range(len(values)):
             values[output] = math.exp(values[output] - top)
             total += values[output]
@@ -299,7 +307,7 @@ def _output_errors(layout: Layout, targets: Bags, first: int, size: int, room: S
         for output in range(len(values)):
             values[output] *= share
         for target in range(start, stop):
-            values[targets.ids[target]] -= 1 / ((stop - start) * size)
+            values[targets.ids[target]] -= shares[target] / size
     return loss
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from weibo_weak.network.bags import Bags
+from weibo_weak.network.bags import Bags, Shares
 
 _TEMPERATURES = np.geomspace(1 / 4, 16, 49)
 _FEWEST_ROWS = 20
@@ -25,13 +25,10 @@ def softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
     return odds
 
 
-def cross_entropy(logits: NDArray[Any], targets: Bags) -> float:
-    """The mean loss, with each row's target spread evenly over its bag."""
-    owners = targets.owners()
-    return float(
-        -(log_softmax(logits)[owners, targets.ids] / targets.sizes[owners]).sum()
-        / max(1, targets.rows)
-    )
+def cross_entropy(logits: NDArray[Any], targets: Bags, shares: Shares) -> float:
+    """The mean loss, with each row's target spread over its bag by `shares`."""
+    logs = log_softmax(logits)[targets.owners(), targets.ids]
+    return float(-(logs * shares).sum() / max(1, targets.rows))
 
 
 def accuracy(logits: NDArray[Any], targets: Bags) -> float:
@@ -42,16 +39,16 @@ def accuracy(logits: NDArray[Any], targets: Bags) -> float:
 def fit_temperature(logits: NDArray[Any], labels: NDArray[Any]) -> float:
     """The divisor of the logits that gives held-out rows the lowest loss.
 
+    `labels` has a class for each row, or a row of probabilities.
     As in Platt's method, one imagined mistake keeps a few easy rows from suggesting certainty.
     """
     if len(labels) < _FEWEST_ROWS:
         return 1.0
     doubt = 1 / (len(labels) + 2)
+    wanted = labels if labels.ndim == 2 else np.eye(logits.shape[1])[labels]
 
     def loss(temperature: float) -> float:
         logs = log_softmax(logits / temperature)
-        return float(
-            -(1 - doubt) * logs[np.arange(len(labels)), labels].mean() - doubt * logs.mean()
-        )
+        return float(-(1 - doubt) * (logs * wanted).sum(axis=1).mean() - doubt * logs.mean())
 
     return float(min(_TEMPERATURES, key=loss))

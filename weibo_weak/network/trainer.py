@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from weibo_weak.errors import TrainingError
 from weibo_weak.network import kernels
-from weibo_weak.network.bags import Bags
+from weibo_weak.network.bags import Bags, Shares
 from weibo_weak.network.kernels import ALL, Scratch, Step, Weights
 from weibo_weak.network.layers import Floats, Layers, Layout, aligned_zeros
 
@@ -54,17 +54,21 @@ class Trainer:
             random=np.asarray(np.random.SeedSequence(seed).generate_state(1, np.uint64), np.uint64),
         )
 
-    def fit(self, bags: Bags, targets: Bags, rate: float) -> float:
-        """One pass over the rows in order. Returns their summed loss."""
+    def fit(self, bags: Bags, targets: Bags, rate: float, shares: Shares | None = None) -> float:
+        """One pass over the rows in order. Returns their summed loss.
+
+        Without `shares`, a row's target is spread evenly over its bag of `targets`.
+        """
+        shares = targets.even_shares() if shares is None else shares
         layout, step = self._start.layout, self._step._replace(rate=float(rate))
         _check_range(bags, layout.sizes[0])
         _check_range(targets, layout.sizes[-1])
-        if targets.rows != bags.rows:
+        if targets.rows != bags.rows or len(shares) != len(targets.ids):
             raise ValueError(f"{bags.rows} bags, but {targets.rows} targets")
         if 2 * rate * step.penalty >= 1:
             raise TrainingError("The L2 penalties wipe out the weights at this rate. Lower them.")
         room = Scratch.of(layout, bags, min(self._batch, max(1, bags.rows)))
-        return kernels.train(layout, self._weights, step, bags, targets, room)
+        return kernels.train(layout, self._weights, step, bags, targets, shares, room)
 
     def logits(self, bags: Bags) -> Floats:
         """The outputs of the current weights, without dropout."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from weibo_weak.classes import NEGATIVE, NEUTRAL, POLARITIES, POSITIVE
 from weibo_weak.datasets import EVALUATION, MODEL, EvaluationDetails
 from weibo_weak.errors import InputError
+from weibo_weak.labelling.meanings import polarities
 from weibo_weak.metrics import Evaluation, score
 from weibo_weak.models.folder import load_model, model_folder
 from weibo_weak.models.model import Model
@@ -104,7 +105,7 @@ def _evaluate(model: Model, gold: Gold, file: PathLike) -> tuple[Evaluation, pl.
 
 def _echo_of_emoticons(model: Model, cut: Segmented, labels: NDArray[Any]) -> str | None:
     """A warning if most rows have an emoticon of the lexicon, and the labels hardly ever differ."""
-    positive, negative = model.vocabulary.text.lexicon.sides(cut.emoticons)
+    negative, positive = polarities(cut.emoticons, model.vocabulary.text.lexicon.signs()).T
     one_sided = positive != negative
     if one_sided.mean() < _LEAST_COVERAGE:
         return None

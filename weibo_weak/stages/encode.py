@@ -66,7 +66,7 @@ def encode(
 def _encode(
     folder: Path, part: Stored, vocabulary: Vocabulary, classes: list[str], emoticons: list[str]
 ) -> Outcome:
-    table = read_part(part, ["tokens", "label", "emoticons"])
+    table = read_part(part, ["tokens", "label", "emoticons", "probabilities"])
     rows = without_emoticons(StringLists.of(table["tokens"]))
     bags = vocabulary.bags(rows)
     names = StringLists.of(table["emoticons"])
@@ -78,6 +78,9 @@ def _encode(
     }
     if vocabulary.text.grammar:
         shard["sequence"] = vocabulary.sequences(rows, len(vocabulary), 0)[0].to_arrow()
+    # A dataset of format version 1 may have a user's column of this name, which is text.
+    if "probabilities" in table.column_names and pa.types.is_nested(table["probabilities"].type):
+        shard["probabilities"] = table["probabilities"]
     counts = {"features": len(bags.ids), "empty": int((bags.sizes == 0).sum())}
     return Outcome({"rows": write_part(pa.table(shard), folder / "rows")}, counts)
 

@@ -21,6 +21,7 @@ def pretrain(
     out: PathLike,
     *,
     dev: PathLike | None = None,
+    test: PathLike | None = None,
     exclude: Files = None,
     start: PathLike | None = None,
     recipe: RecipeLike = None,
@@ -33,7 +34,8 @@ def pretrain(
         out: The folder for the model.
         dev: Gold to validate on, if the recipe's `pretrain.validate_on` is `dev`. Otherwise, or
             if it lacks a class, some distant rows are held back.
-        exclude: Files of texts that are taken out of `dev`, such as the test file.
+        test: Labelled texts that are taken out of `dev`.
+        exclude: Other files of texts that are taken out of it.
         start: A pretrained model with the same vocabulary to continue from.
         recipe: The recipe, or its name or path.
         runtime: A `word_order` network trains on all its threads, and the others on one.
@@ -42,7 +44,7 @@ def pretrain(
     gold = None
     if dev and loaded.pretrain.validate_on == "dev":
         gold = GoldRows.of(read_gold(dev, loaded.ingest)).of_classes(source.classes)
-        gold = gold.without(excluded_identities(exclude, loaded.ingest))
+        gold = gold.without(excluded_identities(exclude, loaded.ingest, gold=test))
         gold = gold if len(set(gold.labels)) == len(source.classes) else None
     inputs = {"shards": source.manifest.fingerprint()}
     if gold:

@@ -10,6 +10,7 @@ import msgspec
 from weibo_weak.datasets import DISTANT, MESSAGE_TOKENS, MESSAGES, TOKENS, Folder
 from weibo_weak.models.kinds import kind_for
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
+from weibo_weak.store.columns import stored_names
 from weibo_weak.store.manifest import Manifest, digest
 from weibo_weak.store.parts import read_part, write_part
 from weibo_weak.store.runtime import Runtime
@@ -58,5 +59,8 @@ def segment(
 def _segment(folder: Path, part: Stored, cut: Callable[[Strings], StringLists]) -> Outcome:
     table = read_part(part)
     tokens = cut(Strings.of(table["text"]))
-    rows = write_part(table.append_column("tokens", tokens.to_arrow()), folder / "rows", ["label"])
+    table = table.rename_columns(stored_names(table.column_names, ["tokens"]))
+    rows = write_part(
+        table.append_column("tokens", tokens.to_arrow()), folder / "rows", ["label", "labelled_by"]
+    )
     return Outcome({"rows": rows}, {"tokens": tokens.items.rows})

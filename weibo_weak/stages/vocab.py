@@ -41,13 +41,14 @@ def vocab(
     out: PathLike,
     *,
     gold: PathLike | None = None,
+    test: PathLike | None = None,
     exclude: Files = None,
     recipe: RecipeLike = None,
     runtime: Runtime | None = None,
 ) -> Manifest:
     """Keep the `vocab.size` features found in most rows, gold training rows included if given.
 
-    Gold rows that `exclude` has are not counted. Ties break by token.
+    Gold rows that `test` or `exclude` has are not counted. Ties break by token.
     A feature's id is its row number.
     """
     loaded = load_recipe(recipe)
@@ -57,7 +58,7 @@ def vocab(
     inputs, labelled = source.as_input(), None
     if gold:
         labelled = GoldRows.of(read_gold(gold, loaded.ingest))
-        labelled = labelled.without(excluded_identities(exclude, loaded.ingest))
+        labelled = labelled.without(excluded_identities(exclude, loaded.ingest, gold=test))
         inputs["gold"] = labelled.fingerprint()
 
     def make(space: Workspace) -> Manifest:

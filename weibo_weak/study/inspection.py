@@ -5,6 +5,7 @@ import numpy as np
 from weibo_weak.readers.preview import preview
 from weibo_weak.recipe import IngestSettings, PathLike
 from weibo_weak.text.buffers import Strings
+from weibo_weak.text.emoji import split_emoji
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.markup import clean
 from weibo_weak.text.plain import make_plain
@@ -16,15 +17,15 @@ def inspect_raw(path: PathLike, settings: IngestSettings) -> list[tuple[str, str
     """Headings and findings, from the first thousand rows under `path`."""
     seen = preview(path, settings)
     own, _ = clean(Strings.of(seen.texts))
-    emoticons = make_plain(own).emoticons
-    known = np.logical_or(*Lexicon.load().sides(emoticons)).sum()
+    _, emoticons = split_emoji(*make_plain(own)[:2])
+    known = emoticons.has_any(Lexicon.load().signs()).sum()
     columns = (f"{name} ({role})" if role else name for name, role in seen.columns.items())
     facts = [
         ("source", seen.source),
         ("format", ", ".join(filter(None, [seen.format, seen.compression, seen.encoding]))),
         ("columns", ", ".join(columns)),
         (
-            "emoticons",
+            "emoticons or emoji",
             f"{np.count_nonzero(np.diff(emoticons.offsets)):,} of the first {own.rows:,} messages "
             f"have one, and {known:,} have one of the lexicon",
         ),

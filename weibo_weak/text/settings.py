@@ -1,28 +1,33 @@
 """What the stages did to distant text, and so what must be done to any other."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import msgspec
 
 from weibo_weak.text.buffers import StringLists, Strings
+from weibo_weak.text.emoji import split_emoji
 from weibo_weak.text.features import Segmented
 from weibo_weak.text.folding import Folding
 from weibo_weak.text.grammar import Grammar
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.markup import clean
 from weibo_weak.text.plain import make_plain
+from weibo_weak.text.rules import RuleMatcher
 from weibo_weak.text.segmenter import tokenize
 
 
-class TextSettings(msgspec.Struct, frozen=True):
+class TextSettings(msgspec.Struct, frozen=True, dict=True):
     """Stored with every dataset and model, so that a default can change and they do not.
 
     Only a network that reads word order has `folding` and `grammar`.
+    With `emoji`, Unicode emoji count as emoticons. Otherwise they are characters like any other.
     """
 
     lexicon: Lexicon
     user_words: str = ""
     features: tuple[str, ...] = ()
+    emoji: bool = False
     folding: Folding | None = None
     grammar: Grammar | None = None
 
@@ -50,5 +55,13 @@ class TextSettings(msgspec.Struct, frozen=True):
         own, quoted = clean(Strings.of(raw))
         if self.folding:
             own, quoted = self.folding.apply(own), self.folding.apply(quoted)
-        plain = make_plain(own, quoted)
-        return Segmented(tokenize(plain.texts, self.user_words), plain.emoticons)
+        texts, emoticons, _ = make_plain(own, quoted)
+        if self.lexicon.rules:
+            emoticons = self._rules.as_features(texts, emoticons)
+        if self.emoji:
+            texts, emoticons = split_emoji(texts, emoticons)
+        return Segmented(tokenize(texts, self.user_words), emoticons)
+
+    @cached_property
+    def _rules(self) -> RuleMatcher:
+        return RuleMatcher(self.lexicon.rules, self.lexicon.aliases)

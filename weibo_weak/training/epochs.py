@@ -23,15 +23,21 @@ class _Progress(msgspec.Struct):
 
 
 def examples(batch: Batch, classes: int, emoticons: int) -> Examples:
-    """The rows that have a target: their label, or any of the `emoticons` commonest emoticons."""
+    """The rows that have a target: their label, or any of the `emoticons` commonest emoticons.
+
+    The label and each emoticon get equal shares, and the label's is divided by its probabilities.
+    """
     known = batch.emoticons.only(batch.emoticons.ids < emoticons)
-    labelled = batch.labels >= 0
-    ids = np.insert(known.ids + classes, known.offsets[:-1][labelled], batch.labels[labelled])
-    targets = Bags(ids, known.offsets + np.concatenate([[0], labelled]).cumsum())
-    rows = np.flatnonzero(targets.sizes)
-    if len(rows) == targets.rows:
-        return Examples(batch.features, targets)
-    return Examples(batch.features.take(rows), targets.take(rows))
+    counts = known.sizes + (batch.labels >= 0)
+    rows, labels = np.nonzero(batch.probabilities)
+    places = known.offsets[rows]
+    ids = np.insert(known.ids + classes, places, labels)
+    weights = np.insert(np.ones(len(known.ids)), places, batch.probabilities[rows, labels])
+    sizes = known.sizes + np.bincount(rows, minlength=len(counts))
+    used = np.flatnonzero(counts)
+    targets = Bags(ids, np.concatenate([[0], sizes[used]]).cumsum())
+    bags = batch.features if len(used) == len(counts) else batch.features.take(used)
+    return Examples(bags, targets, weights / np.repeat(counts, sizes))
 
 
 def run_epochs(
@@ -73,18 +79,17 @@ def run_epochs(
         while done.shards_done < settings.epochs * shards.count:
             epoch, skipped = divmod(done.shards_done, shards.count)
             for shard in shards.shuffled(settings.seed, epoch, held_back=held_back, done=skipped):
-                bags, targets = examples(shard, classes, layers.sizes[-1] - classes)
+                rows = examples(shard, classes, layers.sizes[-1] - classes)
                 start = 0
-                while start < bags.rows:
+                while start < rows.bags.rows:
                     due = (settings.check_every - done.batches_unchecked) * settings.batch
-                    stop = min(bags.rows, start + due)
-                    rows = Examples(bags.between(start, stop), targets.between(start, stop))
-                    done.schedule.fit(trainer, rows)
+                    stop = min(rows.bags.rows, start + due)
+                    done.schedule.fit(trainer, rows.between(start, stop))
                     done.batches_unchecked += -(-(stop - start) // settings.batch)
                     if done.batches_unchecked == settings.check_every:
                         check()
                     start = stop
-                done.rows += bags.rows if epoch == 0 else 0
+                done.rows += rows.bags.rows if epoch == 0 else 0
                 done.shards_done += 1
                 if done.shards_done % shards.count == 0 and (
                     done.batches_unchecked or not done.rows

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from weibo_weak.classes import MOST_CLASSES
 from weibo_weak.errors import InputError
-from weibo_weak.network.bags import Bags
 from weibo_weak.recipe import FinetuneSettings
 from weibo_weak.store.manifest import digest
 from weibo_weak.text.identity import Hashes, gold_identities
@@ -67,7 +66,7 @@ class GoldRows:
     def examples(self, vocabulary: Vocabulary, classes: Sequence[str]) -> Examples:
         """The rows as a network takes them."""
         bags = vocabulary.bags(vocabulary.text.segment(self.texts))
-        return Examples(bags, Bags.of_one(self.positions(classes)))
+        return Examples.of_labels(bags, self.positions(classes))
 
     def fingerprint(self) -> str:
         """Changes with any text or label."""

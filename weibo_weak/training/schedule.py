@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from weibo_weak.errors import TrainingError
 from weibo_weak.history import Check
-from weibo_weak.network.bags import Bags
+from weibo_weak.network.bags import Bags, Shares
 from weibo_weak.network.softmax import accuracy, cross_entropy
 from weibo_weak.network.trainer import Trainer
 
@@ -18,15 +18,29 @@ _DIVERGED_LOSS = 50
 
 
 class Examples(NamedTuple):
-    """Bags of features, and the outputs that each should give."""
+    """Bags of features, the outputs that each should give, and the share of each output."""
 
     bags: Bags
     targets: Bags
+    shares: Shares
+
+    @classmethod
+    def of_labels(cls, bags: Bags, labels: NDArray[Any]) -> "Examples":
+        """Rows with one output each."""
+        return cls(bags, Bags.of_one(labels), np.ones(bags.rows))
+
+    def between(self, start: int, stop: int) -> "Examples":
+        """Rows `start` up to `stop`."""
+        shares = self.shares[self.targets.offsets[start] : self.targets.offsets[stop]]
+        return Examples(self.bags.between(start, stop), self.targets.between(start, stop), shares)
 
     def shuffled(self, seed: int, epoch: int) -> "Examples":
         """The same rows, in an order of this epoch's own."""
         order = np.random.default_rng([seed, epoch]).permutation(self.bags.rows)
-        return Examples(self.bags.take(order), self.targets.take(order))
+        entries = Bags(np.arange(len(self.shares), dtype=np.int32), self.targets.offsets).take(
+            order
+        )
+        return Examples(self.bags.take(order), self.targets.take(order), self.shares[entries.ids])
 
 
 def check_for_divergence(mean_loss: float, values: NDArray[Any], rate: float) -> None:
@@ -53,7 +67,7 @@ class Schedule(msgspec.Struct):
 
     def fit(self, trainer: Trainer, rows: Examples) -> None:
         """Train on `rows` once, at the current rate."""
-        self.unchecked_loss += trainer.fit(*rows, self.rate)
+        self.unchecked_loss += trainer.fit(rows.bags, rows.targets, self.rate, rows.shares)
         self.unchecked_rows += rows.bags.rows
 
     def check(self, trainer: Trainer, validation: Examples) -> bool:
@@ -62,7 +76,8 @@ class Schedule(msgspec.Struct):
         training_loss = self.unchecked_loss / max(1, self.unchecked_rows)
         check_for_divergence(training_loss, logits, self.rate)
         rows = self.unchecked_rows + (self.curve[-1].rows if self.curve else 0)
-        scores = cross_entropy(logits, validation.targets), accuracy(logits, validation.targets)
+        loss = cross_entropy(logits, validation.targets, validation.shares)
+        scores = loss, accuracy(logits, validation.targets)
         self.curve.append(Check(rows, self.rate, training_loss, *scores))
         self.unchecked_rows, self.unchecked_loss = 0, 0.0
         if len(self.curve) > 1 and self.merit(self.curve[-1])[0] < self.merit(self.curve[-2])[0]:

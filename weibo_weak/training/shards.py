@@ -1,7 +1,6 @@
-"""Shuffled batches from a folder of shards, with two shards in memory at a time."""
+"""Shuffled batches from a folder of shards, with three shards in memory at a time."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from weibo_weak.network.bags import Bags
 from weibo_weak.network.sequences import Sequences
 from weibo_weak.recipe import PathLike
 from weibo_weak.store.parts import read_part
+from weibo_weak.store.runtime import Runtime
 from weibo_weak.text.vocabulary import VOCABULARY_FILE, Vocabulary
 
 _HELD_BACK_SHARE = 0.05
@@ -28,12 +28,15 @@ class Batch(NamedTuple):
         labels: Positions in `Shards.classes`, such as 0 for negative and 1 for positive.
             A row outside the balanced sample has -1.
         emoticons: Positions in `Shards.emoticons`.
+        probabilities: A column for each class: another model's scores, or else 1 for the label.
+            A row without a label has zeros.
         sequences: The tokens in order, if the shards were made for a network that reads them.
     """
 
     features: Bags
     labels: NDArray[np.int8]
     emoticons: Bags
+    probabilities: NDArray[np.float32]
     sequences: Sequences | None = None
 
     def take(self, rows: NDArray[Any]) -> "Batch":
@@ -42,6 +45,7 @@ class Batch(NamedTuple):
             self.features.take(rows),
             self.labels[rows],
             self.emoticons.take(rows),
+            self.probabilities[rows],
             self.sequences and self.sequences.take(rows),
         )
 
@@ -56,14 +60,27 @@ class Batch(NamedTuple):
             self.emoticons.between(start, stop),
         )
         sequences = self.sequences and self.sequences.between(start, stop)
-        return Batch(features, self.labels[start:stop], emoticons, sequences)
+        return Batch(
+            features, self.labels[start:stop], emoticons, self.probabilities[start:stop], sequences
+        )
 
     @classmethod
     def join(cls, pieces: Sequence["Batch"]) -> "Batch":
         """The rows of `pieces`, one after another."""
-        features, labels, emoticons, sequences = zip(*pieces, strict=True)
-        in_order = sequences[0] and Sequences.join(sequences)
-        return cls(Bags.join(features), np.concatenate(labels), Bags.join(emoticons), in_order)
+        features, labels, emoticons, probabilities, sequences = zip(*pieces, strict=True)
+        return cls(
+            Bags.join(features),
+            np.concatenate(labels),
+            Bags.join(emoticons),
+            np.concatenate(probabilities),
+            sequences[0] and Sequences.join(sequences),
+        )
+
+
+def certain(labels: NDArray[np.int8], classes: int) -> NDArray[np.float32]:
+    """The probabilities that `labels` alone give."""
+    probabilities: NDArray[np.float32] = (labels[:, None] == np.arange(classes)).astype(np.float32)
+    return probabilities
 
 
 class Shards:
@@ -104,7 +121,18 @@ class Shards:
         table = read_part(self._parts[number])
         labels = table["label"].fill_null(-1).to_numpy()
         sequences = Sequences.of(table["sequence"]) if self.details.text.grammar else None
-        batch = Batch(Bags.of(table["features"]), labels, Bags.of(table["emoticons"]), sequences)
+        probabilities = certain(labels, len(self.classes))
+        if "probabilities" in table.column_names:
+            scores = table["probabilities"].combine_chunks()
+            values = scores.flatten().to_numpy().reshape(-1, len(self.classes))
+            probabilities[np.asarray(scores.is_valid())] = values
+        batch = Batch(
+            Bags.of(table["features"]),
+            labels,
+            Bags.of(table["emoticons"]),
+            probabilities,
+            sequences,
+        )
         if not (
             batch.features.has_ids_below(self.details.features)
             and batch.emoticons.has_ids_below(len(self.emoticons))
@@ -122,7 +150,7 @@ class Shards:
     def shuffled(
         self, seed: int = 0, epoch: int = 0, *, held_back: int = 0, done: int = 0
     ) -> Iterator[Batch]:
-        """Each shard's rows in random order, the shards in random order, reading one ahead.
+        """Each shard's rows in random order, the shards in random order, reading ahead.
 
         Leaves out the first `held_back` stored rows, and the `done` shards that would come first.
         """
@@ -134,12 +162,7 @@ class Shards:
             return batch.take(first + random.permutation(len(batch.labels) - first))
 
         order = np.random.default_rng([seed, epoch]).permutation(self.count)[done:].tolist()
-        with ThreadPoolExecutor(1) as reader:
-            coming = [reader.submit(load, number) for number in order[:1]]
-            for number in order[1:]:
-                coming.append(reader.submit(load, number))
-                yield coming.pop(0).result()
-            yield from (future.result() for future in coming)
+        return Runtime(1).map(load, iter(order))
 
     def batches(
         self, size: int, *, seed: int = 0, epoch: int = 0, unlabelled: bool = False

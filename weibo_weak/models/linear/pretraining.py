@@ -19,7 +19,7 @@ def pretrain(job: Pretraining) -> Pretrained:
     trained = train_layers(job, start, relu=False)
     network = _folded(trained)
     learnt = leanings(network, shards.read(0), shards.emoticons)
-    vocabulary, network = with_emoticons(shards.vocabulary, network, learnt)
+    vocabulary, network = with_emoticons(shards.vocabulary, network, shards.classes, learnt)
     return trained.judged(vocabulary, network, network.logits)
 
 

@@ -101,6 +101,7 @@ def _replay(
     """Train on `rows` with the rates that led to the chosen epoch."""
     trainer = _trainer(start, settings, candidate)
     for epoch, check in enumerate(curve):
-        if not np.isfinite(trainer.fit(*rows.shuffled(settings.seed, epoch), check.rate)):
+        bags, targets, _ = rows.shuffled(settings.seed, epoch)
+        if not np.isfinite(trainer.fit(bags, targets, check.rate)):
             raise TrainingError("The loss diverged on train plus dev. Lower finetune.rates.")
     return trainer.layers()

@@ -100,7 +100,7 @@ def _validation(
 
 def _scores(logits: NDArray[Any], labels: NDArray[Any]) -> tuple[float, float]:
     accuracy = (logits.argmax(axis=1) == labels).sum() / max(1, len(labels))
-    return cross_entropy(logits, Bags.of_one(labels)), float(accuracy)
+    return cross_entropy(logits, Bags.of_one(labels), np.ones(len(labels))), float(accuracy)
 
 
 def _encoded(batch: Batch, start: Start) -> Encoded:

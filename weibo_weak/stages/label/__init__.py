@@ -1,21 +1,26 @@
 """The `label` stage: from messages to a balanced, shuffled, distinct sample of distant rows."""
 
+from collections import Counter
+from itertools import compress
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from weibo_weak.datasets import DISTANT, MESSAGES, DistantDetails
+from weibo_weak.datasets import DISTANT, MESSAGES, DistantDetails, DistantStatistics, SourceLine
+from weibo_weak.errors import InputError
 from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.labelling.quotas import Quota, share_out
-from weibo_weak.labelling.statistics import VoteCounts, add_up
+from weibo_weak.labelling.statistics import VoteCounts, add_up, source_lines
+from weibo_weak.readers.gold import read_gold_files
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
 from weibo_weak.stages.label.checks import check_classes, check_votes, sample_notes
 from weibo_weak.stages.label.tasks import PART_ROWS, Range, choose, extract, shuffle, tally
 from weibo_weak.store.buckets import bucket_ranges
+from weibo_weak.store.folders import write_file
 from weibo_weak.store.manifest import Manifest, digest
 from weibo_weak.store.runtime import Runtime
-from weibo_weak.store.tasks import Task
+from weibo_weak.store.tasks import Receipt, Task
 from weibo_weak.store.workspace import Workspace, total_counts
 from weibo_weak.text.exclusion import Files, excluded_loose_keys
 from weibo_weak.text.identity import Hashes
@@ -29,6 +34,9 @@ def label(
     messages: PathLike,
     out: PathLike,
     *,
+    gold: PathLike | None = None,
+    dev: PathLike | None = None,
+    test: PathLike | None = None,
     exclude: Files = None,
     excluded_keys: Hashes | None = None,
     recipe: RecipeLike = None,
@@ -36,12 +44,20 @@ def label(
 ) -> Manifest:
     """Label messages by the sources in `label.sources`, and sample equal classes.
 
-    No text of the files in `exclude`, nor any part of one's chain, reaches the sample. Nor does
-    one with any of `excluded_keys`, the hashes that an earlier call left in `excluded.bin`.
+    Args:
+        messages: The output of `ingest`.
+        out: The folder for the distant rows.
+        gold: Labelled texts, by which the summary judges each source. They are excluded too.
+        dev: Labelled texts that are only excluded, as are those of `test`.
+        exclude: Files of which no text, and no part of a text's chain, reaches the sample.
+        excluded_keys: More such texts, as the hashes that an earlier call left in `excluded.bin`.
+        recipe: The recipe, or its name or path.
+        runtime: Where the tasks run.
     """
     loaded, dump = load_recipe(recipe), MESSAGES.open(messages)
     settings, labeller = loaded.label, Labeller(loaded, dump.details)
-    excluded = excluded_loose_keys(exclude, loaded.ingest)
+    labelled = [path for path in (gold, dev, test) if path]
+    excluded = excluded_loose_keys(exclude, loaded.ingest, gold=labelled)
     if excluded_keys is not None:
         excluded = np.union1d(excluded, excluded_keys)
     inputs = {
@@ -49,11 +65,20 @@ def label(
         "lexicon": digest(labeller.lexicon),
         "excluded texts": digest(excluded.tobytes()),
     }
+    judge, remarks = None, []
+    try:
+        judge = read_gold_files(labelled, loaded.ingest)[0] if gold else None
+    except InputError as error:
+        remarks.append(f"The sources are not compared with the gold. {error}")
+    if judge:
+        inputs["gold"] = digest([judge.texts.to_pylist(), judge.labels])
+    if "scores" in settings.sources:
+        inputs["coding of the scores"] = digest([dump.details.score_labels, loaded.ingest.positive])
     # The size of the sample has no bearing on which texts are candidates.
     unsized = msgspec.structs.replace(
         settings, lexicon="", per_class=1, balance=True, unlabelled=min(settings.unlabelled, 1)
     )
-    labelling = [unsized, inputs["lexicon"], dump.details.kept]
+    labelling = [unsized, inputs["lexicon"], inputs.get("coding of the scores"), dump.details.kept]
 
     def make(space: Workspace) -> Manifest:
         tasks = [
@@ -65,7 +90,8 @@ def label(
         check_votes(dump, votes, labeller)
 
         files = [receipt.files[0] for receipt in extracted]
-        pool = digest([[file.part.checksum for file in files], inputs, labeller.classes])
+        checksums = [file.part.checksum for file in files]
+        pool = digest([checksums, labelling, inputs["excluded texts"]])
         ranges = [
             Range([file.path for file in files], buckets, excluded)
             for buckets in bucket_ranges(sum(file.part.rows for file in files), _RANGE_ROWS)
@@ -74,7 +100,9 @@ def label(
         tallied = space.run(tasks, "label: repeats")
         found = [Quota(*receipt.data) for receipt in tallied]
         dropped = total_counts([*extracted, *tallied])
-        check_classes(dump, _by_class(found, labeller), dropped)
+        names = _classes_in_use(votes, labeller)
+        available = _by_class(found, labeller, names)
+        check_classes(dump, available, dropped)
 
         quotas = share_out(found, settings)
         tasks = [
@@ -82,29 +110,54 @@ def label(
             for ranks, quota in zip(ranges, quotas, strict=True)
             if quota.total
         ]
-        chosen = [receipt.files[0] for receipt in space.run(tasks, "label: sample")]
+        sampled = space.run(tasks, "label: sample")
+        chosen = [receipt.files[0] for receipt in sampled]
         rows, paths = sum(file.part.rows for file in chosen), [file.path for file in chosen]
         tasks = [
-            Task(shuffle, (paths, buckets, labeller.classes), [pool, quotas, buckets])
+            Task(shuffle, (paths, buckets, labeller, names), [pool, quotas, buckets, names])
             for buckets in bucket_ranges(rows, PART_ROWS)
         ]
         shuffled = space.run(tasks, "label: shuffle")
 
-        classes = _by_class(quotas, labeller)
+        classes = _by_class(quotas, labeller, names)
+        lines = _with_rows(source_lines(votes, labeller, judge), sampled, labeller)
         unlabelled = rows - sum(classes.values())
-        (space.folder / EXCLUDED_FILE).write_bytes(excluded.tobytes())
+        notes = sample_notes(available, classes, unlabelled, votes.quoted, settings.per_class)
         return space.publish(
             [file for receipt in shuffled for file in receipt.files],
             dropped={**dropped, "beyond the sample": sum(each.total for each in found) - rows},
-            notes=sample_notes(
-                _by_class(found, labeller), classes, unlabelled, votes.quoted, settings.per_class
-            ),
+            notes=notes + remarks,
             details=DistantDetails(labeller.text, classes, unlabelled),
+            statistics=DistantStatistics(lines),
         )
 
-    return DISTANT.workspace(out, settings, inputs, runtime, [Path(messages)]).build(make)
+    space = DISTANT.workspace(out, settings, inputs, runtime, [Path(messages)])
+    manifest = space.build(make)
+    if not space.runtime.dry_run:
+        _keep(space.folder / EXCLUDED_FILE, excluded.tobytes())
+    return manifest
 
 
-def _by_class(quotas: list[Quota], labeller: Labeller) -> dict[str, int]:
-    counts = np.sum([quota.classes for quota in quotas], axis=0).tolist()
-    return dict(zip(labeller.classes, counts, strict=True))
+def _keep(path: Path, content: bytes) -> None:
+    """Write a file unless it is whole already, so that a rerun mends it."""
+    if not path.is_file() or path.read_bytes() != content:
+        write_file(path, content)
+
+
+def _classes_in_use(counts: VoteCounts, labeller: Labeller) -> list[str]:
+    """The classes of the sources that chose anything."""
+    sources = compress(labeller.sources, map(any, counts.votes))
+    return sorted({name for source in sources for name in source.classes})
+
+
+def _by_class(quotas: list[Quota], labeller: Labeller, names: list[str]) -> dict[str, int]:
+    return {name: sum(q.classes[labeller.classes.index(name)] for q in quotas) for name in names}
+
+
+def _with_rows(
+    lines: list[SourceLine], sampled: list[Receipt], labeller: Labeller
+) -> list[SourceLine]:
+    rows = Counter[tuple[str, str]]()
+    for source, label, count in (entry for receipt in sampled for entry in receipt.data):
+        rows[labeller.sources[source].name, labeller.classes[label]] += count
+    return [msgspec.structs.replace(line, rows=rows[line.source, line.label]) for line in lines]

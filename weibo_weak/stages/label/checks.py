@@ -32,9 +32,10 @@ def check_votes(dump: Folder[MessagesDetails], counts: VoteCounts, labeller: Lab
     if pictures and found == sum(cued) and not is_enough:
         advice = " ".join(dump.details.emoticon_hints) or _LIKELY_CRAWLER
         raise InputError(
-            f"{dump.path}: almost no emoticons. Only {found:,} of {counts.with_text:,} messages "
-            f"have one of the lexicon, and a model trained on such a remnant would mislead. "
-            f"{advice} If the messages really were written so, lower label.min_coverage."
+            f"{dump.path}: almost no emoticons or emoji. Only {found:,} of {counts.with_text:,} "
+            "messages have one of the lexicon, and a model trained on such a remnant would "
+            f"mislead. {advice} If the messages really were written so, lower label.min_coverage. "
+            + _other_sources(dump)
         )
 
 
@@ -50,8 +51,14 @@ def check_classes(
     raise InputError(
         f"{dump.path}: {problem} (texts: {_listed(available) or 'none'}; dropped for "
         f"{reasons or 'no reason'}). Add messages with such cues, or widen the lexicon. "
-        + " ".join(dump.details.emoticon_hints)
+        + " ".join([*dump.details.emoticon_hints, _other_sources(dump)])
     )
+
+
+def _other_sources(dump: Folder[MessagesDetails]) -> str:
+    if dump.details.score_labels:
+        return "To learn from the dump's own labels or scores, set label.sources=scores."
+    return "label.sources can also take labels from your own rules, or from another model's scores."
 
 
 def sample_notes(

@@ -50,18 +50,23 @@ def choose(folder: Path, ranks: Range, quota: Quota, aliases: Mapping[str, str])
     """Write a range's quota, by bucket of the hash that shuffles."""
     chosen = sample.lowest_ranks(ranks.distinct_texts()[0], quota)
     rows = sample.merge_copies(bucket_pieces(ranks.files, ranks.buckets), chosen, aliases)
-    return Outcome({"chosen": write_buckets(rows, "rank", folder / "chosen")})
+    labelled = rows.drop_nulls("label").group_by("source", "label").len().sort("source", "label")
+    return Outcome({"chosen": write_buckets(rows, "rank", folder / "chosen")}, data=labelled.rows())
 
 
 def shuffle(
-    folder: Path, chosen: Sequence[Path], buckets: tuple[int, int], classes: Sequence[str]
+    folder: Path,
+    chosen: Sequence[Path],
+    buckets: tuple[int, int],
+    labeller: Labeller,
+    classes: Sequence[str],
 ) -> Outcome:
     """Write the parts for a range of that hash."""
-    rows = sample.distant_rows(read_buckets(chosen, buckets), classes)
+    rows = sample.distant_rows(read_buckets(chosen, buckets), labeller, classes)
     size = int(rows["text"].str.len_bytes().cast(pl.Int64).sum())
     pieces = 1 + max(rows.height // (2 * PART_ROWS), size // _PART_BYTES)
     files = {
-        str(number): write_part(piece.to_arrow(), folder / str(number), ["label"])
+        str(number): write_part(piece.to_arrow(), folder / str(number), ["label", "labelled_by"])
         for number, piece in enumerate(rows.iter_slices(rows.height // pieces + 1))
     }
     return Outcome(files)

@@ -1,25 +1,31 @@
 """Counting emoticons in the authors' own words: by the company they keep, and by gold label."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from weibo_weak.classes import NEGATIVE, POLARITIES, POSITIVE
-from weibo_weak.datasets import MESSAGES
+from weibo_weak.datasets import Folder, MessagesDetails
 from weibo_weak.errors import InputError
-from weibo_weak.recipe import LabelSettings
+from weibo_weak.labelling.candidates import find_candidates
+from weibo_weak.labelling.labeller import Labeller
+from weibo_weak.labelling.meanings import polarities
+from weibo_weak.labelling.statistics import VoteCounts, add_up
+from weibo_weak.labelling.texts import outside_window
 from weibo_weak.store.parts import read_part
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Stored
 from weibo_weak.text.buffers import Strings
+from weibo_weak.text.emoji import may_have_emoji, split_emoji
 from weibo_weak.text.identity import identify
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.markup import clean
-from weibo_weak.text.plain import make_plain
+from weibo_weak.text.plain import make_plain, may_have_emoticons
 from weibo_weak.training.gold import GoldRows
 
 # Any short word in brackets looks like an emoticon, so a huge dump has no end of rare names.
@@ -58,44 +64,51 @@ class EmoticonCounts:
 
 
 def count_messages(
-    folder: Path, lexicon: Lexicon, settings: LabelSettings, runtime: Runtime
-) -> EmoticonCounts:
+    dump: Folder[MessagesDetails], labeller: Labeller, runtime: Runtime
+) -> tuple[EmoticonCounts, VoteCounts]:
     """Count the messages in the date window. Repeats are found within each part."""
-    total, parts = EmoticonCounts(), MESSAGES.open(folder).parts
-    count = partial(_count_part, lexicon, settings)
-    for counts in runtime.map(count, iter(parts), "audit", [folder.resolve()]):
-        total.add(counts, lexicon)
-    return total
+    total, votes = EmoticonCounts(), []
+    count = partial(_count_part, labeller, dump.details.kept)
+    for counts, voted in runtime.map(count, iter(dump.parts), "audit", [dump.path.resolve()]):
+        total.add(counts, labeller.lexicon)
+        votes.append(voted)
+    return total, add_up(votes)
 
 
-def count_gold(gold: GoldRows, lexicon: Lexicon, source: str) -> EmoticonCounts:
+def count_gold(gold: GoldRows, labeller: Labeller, source: str) -> EmoticonCounts:
     """Count the positive and negative rows of a gold file."""
-    rows = gold.of_classes(POLARITIES)
-    if not rows:
+    if not gold.of_classes(labeller.classes):
         raise InputError(
-            f"{source}: no row is labelled positive or negative. Name the label that means "
-            "positive with --positive."
+            f"{source}: no row is labelled {' or '.join(labeller.classes[:10])}. If its labels are "
+            "numbers, name the one that means positive with --positive."
         )
-    frame = _emoticons(clean(Strings.of(rows.texts))[0], lexicon)
+    rows = gold.of_classes(POLARITIES)
+    frame = _emoticons(clean(Strings.of(rows.texts))[0], labeller)
     sides: dict[str, Any] = {side: rows.labels == side for side in POLARITIES}
     return _count(frame.with_columns(**sides), len(rows))
 
 
-def _count_part(lexicon: Lexicon, settings: LabelSettings, part: Stored) -> EmoticonCounts:
-    messages = pl.DataFrame(read_part(part, ["text", "created_at"]))
-    if settings.since:
-        messages = messages.filter(pl.col("created_at").dt.date() >= settings.since)
-    if settings.until:
-        messages = messages.filter(pl.col("created_at").dt.date() <= settings.until)
-    texts = messages["text"].filter(messages["text"].str.contains("[", literal=True))
-    return _count(_emoticons(Strings.of(texts.to_arrow()), lexicon), messages.height)
+def _count_part(
+    labeller: Labeller, kept: Sequence[str], part: Stored
+) -> tuple[EmoticonCounts, VoteCounts]:
+    messages = read_part(part).drop_columns(["file", *kept])
+    in_window = np.ones(messages.num_rows, np.bool_)
+    for outside in outside_window(messages, labeller.settings).values():
+        in_window &= ~outside
+    own = Strings.of(messages["text"])
+    texts = messages["text"].filter(in_window & (may_have_emoticons(own) | may_have_emoji(own)))
+    counts = _count(_emoticons(Strings.of(texts), labeller), int(in_window.sum()))
+    return counts, find_candidates(messages, [], labeller).votes
 
 
-def _emoticons(own: Strings, lexicon: Lexicon) -> pl.DataFrame:
-    plain = make_plain(own)
-    positive, negative = lexicon.sides(plain.emoticons)
-    columns = {"name": plain.emoticons.to_arrow(), POSITIVE: positive, NEGATIVE: negative}
-    return pl.DataFrame({"rank": identify(plain.texts).ranks, **columns}).with_columns(
+def _emoticons(own: Strings, labeller: Labeller) -> pl.DataFrame:
+    texts, names, _ = make_plain(own)
+    if labeller.text.emoji:
+        texts, names = split_emoji(texts, names)
+    lexicon = labeller.lexicon
+    negative, positive = polarities(names, lexicon.signs()).T
+    columns = {"name": names.to_arrow(), POSITIVE: positive, NEGATIVE: negative}
+    return pl.DataFrame({"rank": identify(texts).ranks, **columns}).with_columns(
         pl.col("name").list.eval(pl.element().replace(lexicon.aliases)).list.unique().list.sort()
     )
 

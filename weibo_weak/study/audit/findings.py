@@ -15,10 +15,11 @@ Flag = Literal["drifted", "doubtful", "add as positive", "add as negative"]
 _OTHER = {POSITIVE: NEGATIVE, NEGATIVE: POSITIVE}
 # Weibo renamed this picture, so it is expected to mean what the old name does.
 _FORMER_NAMES = {"微笑": "呵呵"}
-# What the low end of an interval must exceed. Company is the weaker evidence, so it takes more.
+# The share on one side that a new name must surely exceed: in the gold, or in the messages that
+# also have an emoticon of the lexicon. The second is weaker evidence, so it needs more.
 _BY_GOLD, _BY_COMPANY = 0.6, 0.75
 _FEWEST_GOLD_ROWS, _FEWEST_MESSAGES, _LISTED = 10, 30, 200
-# A rarer name that only its company speaks for is as likely a tag in one account's posts.
+# Without gold, a rarer name is not suggested: it may be a tag that one account uses.
 _LEAST_COVERAGE = 2e-4
 
 
@@ -74,7 +75,7 @@ def revised(lexicon: Lexicon, found: Sequence[Finding]) -> Lexicon:
         return (*kept, *(each.name for each in found if each.flag == f"add as {polarity}"))
 
     positive, negative = side(lexicon.positive, POSITIVE), side(lexicon.negative, NEGATIVE)
-    return Lexicon(positive, negative, lexicon.aliases)
+    return msgspec.structs.replace(lexicon, positive=positive, negative=negative)
 
 
 def _finding(
@@ -102,7 +103,7 @@ def _flag(
     if not is_new:
         is_outvoted = _majority(name, gold) not in (expected, None)
         return "doubtful" if is_outvoted and gold.distinct[name] >= _FEWEST_GOLD_ROWS else None
-    # A question mark is what is left of a name after a wrong encoding.
+    # A name with a question mark was damaged by a wrong encoding.
     if expected or "?" in name or messages.distinct[name] < _FEWEST_MESSAGES:
         return None
     is_common = messages.having[name] >= _LEAST_COVERAGE * messages.rows

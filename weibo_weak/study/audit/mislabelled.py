@@ -1,4 +1,4 @@
-"""The distant rows whose words speak most strongly against their emoticons."""
+"""The distant rows whose words speak most strongly against their labels."""
 
 from functools import partial
 from pathlib import Path
@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from weibo_weak.classes import POLARITIES, POSITIVE
 from weibo_weak.datasets import DISTANT, MODEL
 from weibo_weak.models.folder import load_model
 from weibo_weak.models.model import Model
@@ -19,15 +18,18 @@ from weibo_weak.store.tasks import Stored
 _LISTED = 200
 
 
-def polarity_model(stages: dict[str, Manifest]) -> str | None:
+def judging_model(stages: dict[str, Manifest]) -> str | None:
     """The folder of the model that judges the distant rows, if the run has both."""
     # The fine-tuned model comes last, since it leans toward the gold's own subject.
-    models = (name for name in ("pretrained", "model") if name in stages and "distant" in stages)
-    return next((n for n in models if MODEL.details_of(stages[n]).classes == POLARITIES), None)
+    if "distant" not in stages:
+        return None
+    classes = tuple(DISTANT.details_of(stages["distant"]).classes)
+    models = (name for name in ("pretrained", "model") if name in stages)
+    return next((n for n in models if MODEL.details_of(stages[n]).classes == classes), None)
 
 
 def most_doubtful(distant: Path, model: Path, runtime: Runtime) -> pa.Table:
-    """The rows to which `model` gives the other polarity, surest first."""
+    """The rows to which `model` gives another class, surest first."""
     parts = DISTANT.open(distant).parts
     score = partial(_doubtful, load_model(model))
     worst: list[pl.DataFrame] = []
@@ -37,12 +39,14 @@ def most_doubtful(distant: Path, model: Path, runtime: Runtime) -> pa.Table:
 
 
 def _doubtful(model: Model, part: Stored) -> pl.DataFrame:
-    table = read_part(part, ["id", "text", "emoticons", "label"])
+    table = read_part(part, ["id", "text", "emoticons", "label", "labelled_by"])
     rows = pl.DataFrame(table).drop_nulls("label")
-    negative, positive = model.score(rows["text"].to_arrow()).probabilities.T
-    doubt = np.where(rows["label"] == POSITIVE, negative, positive)
-    written = pl.col("emoticons").list.eval("[" + pl.element() + "]").list.join("")
-    return _surest(rows.with_columns(written, doubt=doubt).filter(pl.col("doubt") > 0.5))
+    probabilities = model.score(rows["text"].to_arrow()).probabilities
+    labels = rows["label"].cast(pl.Enum(model.classes)).to_physical().to_numpy()
+    doubt = 1 - probabilities[np.arange(rows.height), labels]
+    rows = rows.with_columns(doubt=doubt).filter(probabilities.argmax(axis=1) != labels)
+    written = pl.element().str.replace(r"^([\w?-]+)$", "[${1}]")
+    return _surest(rows.with_columns(pl.col("emoticons").list.eval(written).list.join("")))
 
 
 def _surest(rows: pl.DataFrame) -> pl.DataFrame:

@@ -65,7 +65,7 @@ def experiment(
         raise RecipeError("The experiment's network needs ReLU layers. Start from `paper`.")
     run = Path(folder).resolve()
     home = Path(out).resolve() if out else run / EXPERIMENT
-    unwanted = [*(Path(path) for path in (gold, dev, test) if path), *as_paths(exclude)]
+    unwanted = {"gold": gold, "dev": dev, "test": test, "exclude": as_paths(exclude)}
     builder = Builder(run, home, unwanted, runtime)
     splits = read_splits(gold, dev, test, as_paths(exclude), paper)
     with claim(home, EXPERIMENT):

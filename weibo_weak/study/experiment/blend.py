@@ -6,7 +6,7 @@ import numpy as np
 
 from weibo_weak.network.bags import Bags
 from weibo_weak.training.schedule import Examples
-from weibo_weak.training.shards import Batch, Shards
+from weibo_weak.training.shards import Batch, Shards, certain
 
 # The gold rows, once repeated, as a share of the distant ones.
 _GOLD_SHARES = (1 / 16, 1 / 4, 1)
@@ -38,8 +38,9 @@ class Blend(Shards):
         distant = super().read(number).between(0, self._sizes[number])
         if self._gold is None:
             return distant
-        bags, targets = self._gold
+        bags, targets, _ = self._gold
         rows = np.arange(number, bags.rows * self._repeats, self.count) % bags.rows
+        labels = targets.ids[rows].astype(np.int8)
         no_emoticons = Bags(bags.ids[:0], np.zeros(len(rows) + 1, np.int64))
-        gold = Batch(bags.take(rows), targets.ids[rows].astype(np.int8), no_emoticons)
+        gold = Batch(bags.take(rows), labels, no_emoticons, certain(labels, len(self.classes)))
         return Batch.join([distant, gold])

@@ -100,7 +100,7 @@ def _solver(model: str, cost: float) -> Any:
 
 
 def _rows(rows: GoldRows, vocabulary: Vocabulary) -> tuple[Any, NDArray[Any]]:
-    bags, targets = rows.examples(vocabulary, POLARITIES)
+    bags, targets, _ = rows.examples(vocabulary, POLARITIES)
     return _matrix(bags, vocabulary), targets.ids
 
 

@@ -1,6 +1,6 @@
 """What the cells learn from: the paper's shards, and the default recipe's pretrained model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,8 +11,9 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from weibo_weak.datasets import DISTANT, TOKENS
+from weibo_weak.datasets import DISTANT, TOKENS, DistantStatistics
 from weibo_weak.errors import RecipeError, StoreError
+from weibo_weak.labelling.emoticons import Emoticons
 from weibo_weak.recipe import LabelSettings, Recipe, load_recipe
 from weibo_weak.stages.encode import encode
 from weibo_weak.stages.label import EXCLUDED_FILE, label
@@ -29,8 +30,8 @@ from weibo_weak.study.runs import finished_stages
 from weibo_weak.text.identity import Hashes
 from weibo_weak.text.lexicon import Lexicon
 
-# These two are what sets the recipes apart, so a run's choice of them binds only the default.
-_NOT_FOR_THE_PAPER = ("label.chains", "label.unlabelled")
+# These are what sets the recipes apart, so a run's choice of them binds only the default.
+_NOT_FOR_THE_PAPER = ("label.chains", "label.unlabelled", "label.adverts", "label.sources")
 
 
 class Material(NamedTuple):
@@ -44,9 +45,14 @@ class Material(NamedTuple):
 
 
 class Builder:
-    """Makes each stage under `home`, unless the run has the same one already."""
+    """Makes each stage under `home`, unless the run has the same one already.
 
-    def __init__(self, run: Path, home: Path, unwanted: Sequence[Path], runtime: Runtime) -> None:
+    `unwanted` has the arguments of `label` that name files to keep out.
+    """
+
+    def __init__(
+        self, run: Path, home: Path, unwanted: Mapping[str, Any], runtime: Runtime
+    ) -> None:
         self._run, self._home, self._unwanted, self._runtime = run, home, unwanted, runtime
         self._stages = finished_stages(run)
         self.messages = Manifest.read(run / "messages", "messages").fingerprint()
@@ -62,14 +68,26 @@ class Builder:
         shared = {key: value for key, value in changes.items() if key not in _NOT_FOR_THE_PAPER}
         fixed = {"finetune.refit": False}
         default = load_recipe(Recipe(ingest=paper.ingest), changes | asked | fixed)
+        if self._labelled_otherwise():
+            shared |= {
+                "label.sources": default.label.sources,
+                "label.lexicon": default.label.lexicon,
+            }
         paper = load_recipe(paper, shared | asked | fixed | {"label.unlabelled": 0})
         shards = self._shards("paper", paper)
         train = partial(pretrain, self._shards("default", default), recipe=default)
         return Material(splits, paper, shards, default, self._stage("default", "pretrained", train))
 
+    def _labelled_otherwise(self) -> bool:
+        """Whether emoticons gave few of the run's labels, so that the paper needs its sources."""
+        found = self._stages["distant"].statistics if "distant" in self._stages else {}
+        lines = msgspec.convert(found, DistantStatistics).sources
+        by_emoticons = sum(line.rows for line in lines if line.source == Emoticons.name)
+        return 2 * by_emoticons < sum(line.rows for line in lines)
+
     def _shards(self, side: str, recipe: Recipe) -> Path:
         stage = partial(self._stage, side)
-        kept_out: dict[str, Any] = {"exclude": self._unwanted, "excluded_keys": self._excluded}
+        kept_out: dict[str, Any] = {**self._unwanted, "excluded_keys": self._excluded}
         distant = stage(
             "distant", partial(label, self._run / "messages", recipe=recipe, **kept_out)
         )
@@ -120,7 +138,7 @@ class Builder:
 
 
 def _differences(settings: dict[str, Any], base: LabelSettings) -> dict[str, Any]:
-    usual = msgspec.to_builtins(base)
+    usual = plain(base)
     return {f"label.{key}": value for key, value in settings.items() if usual.get(key) != value}
 
 

@@ -4,16 +4,26 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import polars as pl
 
 from weibo_weak.classes import NEGATIVE, POSITIVE
-from weibo_weak.datasets import DISTANT, EVALUATION, MESSAGES, MODEL, VOCABULARY
+from weibo_weak.datasets import (
+    DISTANT,
+    EVALUATION,
+    MESSAGES,
+    MODEL,
+    VOCABULARY,
+    DistantStatistics,
+    SourceLine,
+)
 from weibo_weak.errors import StoreError
 from weibo_weak.history import FinetuneHistory, PretrainHistory
 from weibo_weak.metrics import Evaluation, Scores
 from weibo_weak.store.manifest import Manifest
 from weibo_weak.study.results import EXPERIMENT, RESULTS_FILE, Results
 from weibo_weak.study.runs import current_stages, finished_stages
+from weibo_weak.text.lexicon import written
 
 _EMOTICONS, _MISTAKES, _LONGEST_TEXT = 16, 15, 300
 
@@ -42,6 +52,7 @@ class Facts:
     warnings: list[str] = field(default_factory=list)
     funnel: list[Bar] = field(default_factory=list)
     classes: list[Bar] = field(default_factory=list)
+    sources: list[SourceLine] = field(default_factory=list)
     gold_classes: list[Bar] = field(default_factory=list)
     emoticons: list[Bar] = field(default_factory=list)
     pretrain: PretrainHistory | None = None
@@ -65,6 +76,7 @@ def gather(run: Path, experiment: Path | None) -> Facts:
     if "distant" in stages:
         distant = DISTANT.details_of(stages["distant"])
         facts.classes, facts.labelled = _classes(distant.classes), sum(distant.classes.values())
+        facts.sources = msgspec.convert(stages["distant"].statistics, DistantStatistics).sources
         if distant.unlabelled:
             facts.classes.append(Bar("unlabelled", distant.unlabelled, "other"))
     if "vocab" in stages:
@@ -97,7 +109,7 @@ def _funnel(stages: dict[str, Manifest]) -> list[Bar]:
         bars.append(Bar("Messages", messages.rows_out, "total"))
     if distant := stages.get("distant"):
         if messages and (quoted := distant.rows_in - messages.rows_out):
-            bars.append(Bar("quoted parts with emoticons of their own", quoted, "gain"))
+            bars.append(Bar("quoted parts with cues of their own", quoted, "gain"))
         bars += [*_drops(distant), Bar("Distant sample", distant.rows_out, "total")]
     return bars
 
@@ -120,7 +132,7 @@ def _emoticons(vocab: Manifest) -> list[Bar]:
     signs = details.text.lexicon.signs()
     kinds = {1: POSITIVE, -1: NEGATIVE, 0: "other"}
     commonest = details.emoticons[:_EMOTICONS]
-    return [Bar(f"[{name}]", rows, kinds[signs.get(name, 0)]) for name, rows in commonest]
+    return [Bar(written(name), rows, kinds[signs.get(name, 0)]) for name, rows in commonest]
 
 
 def _mistakes(folder: Path, evaluation: Manifest) -> list[dict[str, Any]]:
