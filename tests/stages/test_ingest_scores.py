@@ -88,7 +88,7 @@ def test_column_of_predictions_gives_scores_but_is_not_gold(scores_of, tmp_path)
 
 
 def test_percentages_and_decimal_commas_are_probabilities(scores_of):
-    rows, details = scores_of("text;p_a;p_b\n甲;25%;75 %\n乙;25;75\n丙;0,25;0,75\n")
+    rows, details = scores_of("text;P A;p_b\n甲;25%;75 %\n乙;25;75\n丙;0,25;0,75\n")
     assert (rows, details["score_error"]) == ([{"a": 0.25, "b": 0.75}] * 3, "")
 
 

@@ -21,7 +21,7 @@ _ENCODINGS = [*_UTF8, "gb18030", "utf-16"]
 # Short GBK can look like UTF-8's two-byte characters, so a line must have a longer one too.
 _NARROW = rb"[^\n\x80-\xff]++|[\xc2-\xdf][\x80-\xbf]"
 _WIDE = rb"[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
-_UTF8_LINE = re.compile(rb"(?m)^((?:%b)*+(?:%b)(?:%b|%b)*+)$" % (_NARROW, _WIDE, _WIDE, _NARROW))
+_UTF8_LINE = re.compile(rb"(?m)(\n(?:%b)*+(?:%b)(?:%b|%b)*+)$" % (_NARROW, _WIDE, _WIDE, _NARROW))
 _TEXT_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xml")
 _KEEP_INVALID = "weibo_weak.invalid"
 
@@ -156,10 +156,16 @@ def _as_utf8(chunks: Iterator[bytes], encoding: str, name: str) -> Iterator[byte
             cut = data.rfind(b"\n") + 1
             if is_wide or not chunk or len(data) - cut > limits.MESSAGE_BYTES:
                 cut = len(data)
-            pieces, rest = [data[:cut]] if is_wide else _UTF8_LINE.split(data[:cut]), data[cut:]
+            # The pattern starts with a line feed, which is three times quicker to find than `^`.
+            data, rest = b"\n" + data[:cut], data[cut:]
+            pieces = [data] if is_wide else _UTF8_LINE.split(data)
+            first = 0 if pieces[0] else 1
+            pieces[first] = pieces[first][1:]
             pieces[::2] = [
-                decoder.decode(piece, not chunk).encode(errors="surrogatepass")
-                for piece in pieces[::2]
+                decoder.decode(pieces[at], not (chunk and at == len(pieces) - 1)).encode(
+                    errors="surrogatepass"
+                )
+                for at in range(0, len(pieces), 2)
             ]
             if converted := b"".join(pieces):
                 yield converted
@@ -178,7 +184,7 @@ def _detect(head: bytes) -> str | None:
 
 def _starts_in_gbk(head: bytes) -> bool:
     """Whether the first line with Chinese is common GBK. More UTF-8 after it misleads chardet."""
-    line = next(iter(re.findall(rb"[\x80-\xff].*", head)), b"")
+    line = found[0] if (found := re.search(rb"[\x80-\xff].*", head)) else b""
     # Read as UTF-8, GBK is invalid or has stray letters of other scripts: 学习 becomes ѧϰ.
     is_odd = re.search("[\u0100-\u07ff\udc80-\udcff]", line.decode(errors="surrogateescape"))
     return bool(is_odd) and "\ufffd" not in line.decode("gb2312", "replace")

@@ -128,7 +128,7 @@ def _may_be_a_count(name: str) -> bool:
 
 def is_probability_name(name: str) -> bool:
     """Whether a column is named `p_<class>`, as `predict` names them."""
-    return name.startswith(("p_", "P_")) and len(name) > 2
+    return re.match(r"[pP][_ -].", name) is not None
 
 
 def missing_column(place: str, role: str, columns: Sequence[str], named: str | None) -> str:

@@ -72,7 +72,7 @@ def _from_probabilities(rows: pl.DataFrame, place: str) -> Scores | None:
             "write numbers from 0 to 1, or name a column of labels with --label-column."
         )
     has_scores = is_valid & values.any(axis=1)
-    names = [name[2:] for name in table.columns]
+    names = [name[2:].lower() for name in table.columns]
     labels = pl.Series(names).gather(np.tile(np.arange(len(names)), has_scores.sum()))
     column = _column(labels, values[has_scores].ravel(), has_scores * len(names))
     return Scores(column, names if has_scores.any() else [], error)
