@@ -3,6 +3,7 @@ import json
 import pytest
 
 from weibo_weak.errors import InputError
+from weibo_weak.readers import input_files
 from weibo_weak.readers.containers import json_documents
 
 POSTS = [{"id": 4900000000000001 + number, "text": f"第{number}条"} for number in range(3)]
@@ -117,3 +118,12 @@ def test_short_post_has_its_text_where_the_long_text_is_empty(none, count, save,
 def test_file_without_objects_is_refused(content, message, save, read):
     with pytest.raises(InputError, match=message):
         read(save("posts.jsonl", content))
+
+
+@pytest.mark.parametrize("column", [list, lambda cells: dict(enumerate(cells))])
+def test_table_by_column_past_the_window_is_refused_by_name(column, save, read, monkeypatch):
+    monkeypatch.setattr(json_documents, "_WINDOW", 5000)
+    monkeypatch.setattr(input_files, "BLOCK", 5000)
+    table = {"id": column(range(20_000)), "text": column(["好"] * 20_000)}
+    with pytest.raises(InputError, match="a table saved by column"):
+        read(save("posts.json", json.dumps(table)))

@@ -15,13 +15,14 @@ from weibo_weak.readers.batches import DAMAGED_JSON
 from weibo_weak.readers.containers.json_values import DECODER, items_in, messages_in, next_value
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import TextFile
-from weibo_weak.readers.fields import NOT_MESSAGE_KEYS
+from weibo_weak.readers.fields import NOT_MESSAGE_KEYS, choose_fields
 from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
 _WINDOW = 4 << 20
 _UNREAD = object()
 _KEY = re.compile(r'"((?:[^"\\]|\\.){0,200})"\s*:')
+_COLUMN = re.compile(r'(\[|\{\s*"\d+"\s*:)\s*"')
 _OPENING = re.compile(r'\{\s*("\w{1,50}")')
 
 
@@ -81,6 +82,9 @@ class _Scanner:
             self.at += 1
             yield from self.elements("]", depth + 1)
             return
+        is_text = key and choose_fields((key,), self.reader.settings).text
+        if is_text and _COLUMN.match(self.text, self.at):
+            raise self.table_too_large()
         try:
             value, self.at = DECODER.raw_decode(self.text, self.at)
         except RecursionError:
@@ -123,6 +127,12 @@ class _Scanner:
         raw, self.at = self.text[self.at : stop], stop
         self.is_cut_short = stop == len(self.text)
         return self.reader.reject(0, DAMAGED_JSON, raw)
+
+    def table_too_large(self) -> InputError:
+        return InputError(
+            f"{self.reader.source.name}: a table saved by column is damaged, or past the limit of "
+            f"{_WINDOW >> 20} million characters. Save it with orient='records'."
+        )
 
     def too_deep(self) -> InputError:
         return InputError(
