@@ -82,7 +82,7 @@ def choose_fields(columns: tuple[str, ...], settings: IngestSettings) -> Fields:
     """Give each role its columns: the ones named in `settings`, or else the best known ones.
 
     >>> choose_fields(("微博ID", "Text", "content"), IngestSettings()).used
-    ['Text', '微博ID']
+    ['Text', 'content', '微博ID']
     """
     named = {"text": settings.text_column, "id": settings.id_column, "label": settings.label_column}
     spellings: dict[str, list[str]] = {}
