@@ -88,3 +88,4 @@ def test_one_seed_gives_the_textbook_statistics_and_unsteady_seeds_widen_them():
     assert accuracy_interval(first) == pytest.approx(wilson(first.sum(), 300))
     both = np.concatenate([first, second])
     assert np.ptp(accuracy_interval(both)) > np.ptp(wilson(both.sum() / 2, 300))
+    assert {type(end) for end in accuracy_interval(both)} == {float}  # As JSON needs them.

@@ -36,7 +36,7 @@ def accuracy_interval(right: NDArray[Any]) -> tuple[float, float]:
     """Wilson's interval, for as many fewer rows as make up for the spread between seeds."""
     mean, rows = float(right.mean()), float(right.shape[1])
     if _seeds_differ(right):
-        error = _t_test(right.astype(float)).margin / stats.norm.isf(_LEVEL / 2)
+        error = _t_test(right.astype(float)).margin / float(stats.norm.isf(_LEVEL / 2))
         rows = min(rows, mean * (1 - mean) / error**2)
     return wilson(mean * rows, rows)
 
