@@ -1,5 +1,10 @@
+import json
+
 import polars as pl
 import pytest
+
+from weibo_weak.readers.walk import PathWalk
+from weibo_weak.recipe import IngestSettings
 
 WRITERS = {
     "csv": pl.DataFrame.write_csv,
@@ -37,3 +42,11 @@ def test_empty_text_is_not_taken_from_another_message_or_a_count(best, other, te
 def test_empty_text_is_not_taken_from_an_object(copies, save, read):
     path = save("a.jsonl", '{"id": 1, "text": "", "content": {"type": 1}}\n' * copies)
     assert read(path).texts == [""] * copies
+
+
+@pytest.mark.parametrize("copies", [1, 400])
+def test_every_role_is_found_by_a_less_common_name_in_json_lines(copies, save):
+    row = {"mid": "7", "text": "好", "quoted": "//@甲:对", "日期": "2020-01-02", "情感": "pos"}
+    path = save("a.jsonl", (json.dumps({**row, "rating": 5, "pred": "a"}) + "\n") * copies)
+    ((_, batch),) = PathWalk(path, IngestSettings()).batches()
+    assert batch.rows.rows() == [("好 //@甲:对", "7", "2020-01-02", "pos", "a", "5")] * copies

@@ -16,7 +16,7 @@ from weibo_weak.readers.cells import Schema, column_text, widen
 from weibo_weak.readers.containers.json_values import DECODER, items_in, next_value
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import TextFile
-from weibo_weak.readers.fields import choose_fields, no_text
+from weibo_weak.readers.fields import Fields, choose_fields, no_text
 from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
@@ -52,7 +52,9 @@ class JsonLines(RecordReader):
         # Later lines may have fields that the first ones lack.
         keys |= dict.fromkeys(["id", "created_at", "label", "stars", "longTextContent"])
         keys |= dict.fromkeys(filter(None, [settings.id_column, settings.label_column]))
-        self._expected = choose_fields(tuple(keys), settings)
+        later, first = choose_fields(tuple(keys), settings).roles, self.fields.roles
+        roles = {role: tuple(dict.fromkeys(later[role] + first[role])) for role in later}
+        self._expected = Fields(tuple(keys), roles)
 
     def records(self, span: Span | None = None) -> Iterator[Item]:
         for block, before, _ in self._blocks(span):
