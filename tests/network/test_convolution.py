@@ -57,7 +57,8 @@ def twin(embedding, dense, rows, row):
     )
     summary = np.concatenate([pooled, np.maximum(pooled @ dense.hidden, 0)])
     outputs, evidence = dense.head @ summary, row_of(rows.evidence, row)
-    outputs[:3] += PRIOR + dense.emoticons[evidence].sum(axis=0) / max(len(evidence), 1) ** 0.5
+    scale = (8 / (8 + len(tokens)) / max(len(evidence), 1)) ** 0.5
+    outputs[:3] += PRIOR + scale * dense.emoticons[evidence].sum(axis=0)
     return summary, outputs
 
 

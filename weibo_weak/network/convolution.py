@@ -4,7 +4,7 @@
     mixed  = vector + relu(a convolution over three vectors)
     pooled = the vectors' sum over the root of their number, and the mean and maximum of `mixed`
     summary = pooled, relu(pooled @ hidden)
-    logits = head @ summary + the emoticons' weights + prior
+    logits = head @ summary + the emoticons' scaled weights + prior
 
 No layer has a bias. So a text with no known feature gets exactly the prior, and each token's
 vector times its gradient is an exact share of a logit.
@@ -36,6 +36,7 @@ Floats = NDArray[np.float32]
 
 # How many features before its turn an embedding starts to load.
 AHEAD = 24
+_SHORT_TEXT = 8
 
 
 class Dense(NamedTuple):
@@ -94,6 +95,14 @@ def aligned(size: int, dtype: Any = np.float32) -> NDArray[Any]:
     return whole
 
 
+def emoticon_scales(texts: Sequences, emoticons: Bags) -> NDArray[Any]:
+    """What the weights of each row's emoticons are multiplied by.
+
+    An emoticon decides a text of a few words, and only tilts a long one or one with many others.
+    """
+    return np.sqrt(_SHORT_TEXT / (_SHORT_TEXT + texts.sizes) / np.maximum(emoticons.sizes, 1))
+
+
 @inline
 def _times(shape: Any, inputs: Floats, at: int, matrix: Floats) -> Any:
     """`inputs[at:] @ matrix`, for a matrix that is one block wide."""
@@ -116,9 +125,11 @@ def _pooling_factors(tokens: int) -> tuple[Any, Any]:
 
 
 @inline
-def emoticon_scale(emoticons: Bags, row: int) -> Any:
-    """What each emoticon's weight is multiplied by: several together count for less."""
-    return _pooling_factors(emoticons.offsets[row + 1] - emoticons.offsets[row])[0]
+def emoticon_scale(texts: Sequences, emoticons: Bags, row: int) -> Any:
+    """One row of `emoticon_scales`."""
+    tokens = texts.offsets[row + 1] - texts.offsets[row]
+    count = emoticons.offsets[row + 1] - emoticons.offsets[row]
+    return np.float32(math.sqrt(_SHORT_TEXT / (_SHORT_TEXT + tokens) / max(count, 1)))
 
 
 @inline
@@ -166,10 +177,17 @@ def output(head: Floats, number: int, room: Room) -> Any:
 
 @inline
 def class_logits(
-    dense: Dense, prior: Floats, emoticons: Bags, row: int, room: Room, out: Floats, at: int
+    dense: Dense,
+    prior: Floats,
+    texts: Sequences,
+    emoticons: Bags,
+    row: int,
+    room: Room,
+    out: Floats,
+    at: int,
 ) -> None:
     """Write the logits of the text in `room`, from `out[at]` on."""
-    scale = emoticon_scale(emoticons, row)
+    scale = emoticon_scale(texts, emoticons, row)
     for number in range(len(prior)):
         logit = prior[number] + output(dense.head, number, room)
         for entry in range(emoticons.offsets[row], emoticons.offsets[row + 1]):
@@ -258,7 +276,7 @@ def score(
     half = len(room.wide) * LANES
     for row in range(len(texts.offsets) - 1):
         forward(embedding, dense, texts, row, room)
-        class_logits(dense, prior, emoticons, row, room, logits, row * len(prior))
+        class_logits(dense, prior, texts, emoticons, row, room, logits, row * len(prior))
         if len(summaries):
             for side in range(0, 2 * half, half):
                 store(summaries, 2 * half * row + side, load(room.wide, room.summary, side))

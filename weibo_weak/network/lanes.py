@@ -192,7 +192,7 @@ def _gradients(
     loss, origin = 0.0, texts.offsets[batch_start]
     for row in range(start, stop):
         forward(embedding, dense, texts, row, room)
-        class_logits(dense, prior, evidence, row, room, errors, 0)
+        class_logits(dense, prior, texts, evidence, row, room, errors, 0)
         weight = np.float32(0)
         for number in range(classes):
             weight += wanted[row, number]
@@ -201,7 +201,7 @@ def _gradients(
         for number in range(classes):
             errors[number] -= wanted[row, number]
             for at in range(evidence.offsets[row], evidence.offsets[row + 1]):
-                error = errors[number] * emoticon_scale(evidence, row)
+                error = errors[number] * emoticon_scale(texts, evidence, row)
                 gradients.emoticons[evidence.ids[at], number] += error
 
         first, last = emoticons.offsets[row], emoticons.offsets[row + 1]

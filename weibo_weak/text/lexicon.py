@@ -7,12 +7,13 @@ from pathlib import Path
 
 import msgspec
 
+from weibo_weak.classes import POLARITIES
 from weibo_weak.errors import RecipeError
 from weibo_weak.recipe import read_toml
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.emoji import split_emoji
 from weibo_weak.text.plain import make_plain
-from weibo_weak.text.rules import Rule, checked_rules
+from weibo_weak.text.rules import Rule, checked_rules, cue_name
 
 
 class Period(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -73,6 +74,11 @@ class Lexicon(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
             signs |= self._signs_of(period.positive, period.negative, period.neither)
         signs |= {alias: signs[to] for alias, to in self.aliases.items() if to in signs}
         return {name: sign for name, sign in signs.items() if sign}
+
+    def meanings(self) -> dict[str, str]:
+        """The class that each emoticon, emoji and rule's cue speaks for in a scored text."""
+        of_pictures = {name: POLARITIES[sign > 0] for name, sign in self.signs().items()}
+        return of_pictures | {cue_name(label): label for label in self.rules}
 
     def to_toml(self) -> str:
         """The text of a lexicon file."""

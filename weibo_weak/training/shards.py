@@ -30,6 +30,7 @@ class Batch(NamedTuple):
         emoticons: Positions in `Shards.emoticons`.
         probabilities: A column for each class: another model's scores, or else 1 for the label.
             A row without a label has zeros.
+        is_scored: Whether the label is another model's, and so was not taken from an emoticon.
         sequences: The tokens in order, if the shards were made for a network that reads them.
     """
 
@@ -37,6 +38,7 @@ class Batch(NamedTuple):
     labels: NDArray[np.int8]
     emoticons: Bags
     probabilities: NDArray[np.float32]
+    is_scored: NDArray[np.bool_]
     sequences: Sequences | None = None
 
     def take(self, rows: NDArray[Any]) -> "Batch":
@@ -46,6 +48,7 @@ class Batch(NamedTuple):
             self.labels[rows],
             self.emoticons.take(rows),
             self.probabilities[rows],
+            self.is_scored[rows],
             self.sequences and self.sequences.take(rows),
         )
 
@@ -55,24 +58,25 @@ class Batch(NamedTuple):
 
     def between(self, start: int, stop: int) -> "Batch":
         """Rows `start` up to `stop`."""
-        features, emoticons = (
-            self.features.between(start, stop),
-            self.emoticons.between(start, stop),
-        )
-        sequences = self.sequences and self.sequences.between(start, stop)
         return Batch(
-            features, self.labels[start:stop], emoticons, self.probabilities[start:stop], sequences
+            self.features.between(start, stop),
+            self.labels[start:stop],
+            self.emoticons.between(start, stop),
+            self.probabilities[start:stop],
+            self.is_scored[start:stop],
+            self.sequences and self.sequences.between(start, stop),
         )
 
     @classmethod
     def join(cls, pieces: Sequence["Batch"]) -> "Batch":
         """The rows of `pieces`, one after another."""
-        features, labels, emoticons, probabilities, sequences = zip(*pieces, strict=True)
+        features, labels, emoticons, probabilities, is_scored, sequences = zip(*pieces, strict=True)
         return cls(
             Bags.join(features),
             np.concatenate(labels),
             Bags.join(emoticons),
             np.concatenate(probabilities),
+            np.concatenate(is_scored),
             sequences[0] and Sequences.join(sequences),
         )
 
@@ -121,16 +125,18 @@ class Shards:
         table = read_part(self._parts[number])
         labels = table["label"].fill_null(-1).to_numpy()
         sequences = Sequences.of(table["sequence"]) if self.details.text.grammar else None
-        probabilities = certain(labels, len(self.classes))
+        probabilities, is_scored = certain(labels, len(self.classes)), np.zeros(len(labels), bool)
         if "probabilities" in table.column_names:
             scores = table["probabilities"].combine_chunks()
             values = scores.flatten().to_numpy().reshape(-1, len(self.classes))
-            probabilities[np.asarray(scores.is_valid())] = values
+            is_scored = np.asarray(scores.is_valid())
+            probabilities[is_scored] = values
         batch = Batch(
             Bags.of(table["features"]),
             labels,
             Bags.of(table["emoticons"]),
             probabilities,
+            is_scored,
             sequences,
         )
         if not (

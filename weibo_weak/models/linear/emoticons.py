@@ -14,7 +14,6 @@ from weibo_weak.models.linear import Linear
 from weibo_weak.network.softmax import softmax
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.features import EMOTICON
-from weibo_weak.text.rules import cue_name
 from weibo_weak.text.vocabulary import Vocabulary, only_emoticons
 from weibo_weak.training.shards import Batch
 
@@ -55,8 +54,7 @@ def with_emoticons(
     """Add emoticons as features of the skip path. The lexicon outranks what was `learnt`."""
     lexicon = vocabulary.text.lexicon
     one_class = dict(zip(classes, np.eye(len(classes)) - 1 / len(classes), strict=True))
-    meanings = {name: POLARITIES[sign > 0] for name, sign in lexicon.signs().items()}
-    meanings |= {cue_name(label): label for label in lexicon.rules}
+    meanings = lexicon.meanings()
     weights = {name: leaning for name, leaning in learnt.items() if name not in lexicon.unreliable}
     weights |= {name: one_class[label] for name, label in meanings.items() if label in classes}
     weights = {name: each for name, each in weights.items() if each.any()}

@@ -137,9 +137,9 @@ class WordOrder(Network):
         # An emoticon counts once, however often its text repeats it.
         pairs = owners * len(self.dense.emoticons) + alone.ids
         _, pair, repeats = np.unique(pairs, return_inverse=True, return_counts=True)
-        divisors = repeats[pair] * np.sqrt(emoticons.sizes[owners])
+        scales = convolution.emoticon_scales(texts, emoticons)[owners] / repeats[pair]
         named = np.zeros((alone.rows, classes), np.float32)
-        named[alone.sizes > 0] = self.dense.emoticons[alone.ids] / divisors[:, None]
+        named[alone.sizes > 0] = self.dense.emoticons[alone.ids] * scales[:, None]
         return Evidence(tokens, named, (states != SKIPPED) & (states % NEGATIONS == NEGATED))
 
     @classmethod

@@ -9,6 +9,7 @@ from weibo_weak.models.model import Model
 from weibo_weak.models.network import Tuned
 from weibo_weak.models.word_order import Encoded, WordOrder
 from weibo_weak.models.word_order.start import prior_of
+from weibo_weak.network.convolution import emoticon_scales
 from weibo_weak.network.regression import Problem, solve
 from weibo_weak.recipe import FinetuneSettings
 from weibo_weak.training.gold import GoldRows, Prepared
@@ -42,7 +43,7 @@ def _fit(
     summaries, bags = start.summaries(rows).astype(float), rows.emoticons
     # No feature is centred, since the network has no bias that could take the mean.
     gains = np.sqrt(freedom * _HEAD_VARIANCE / summaries.shape[1] / (summaries.var(axis=0) + 1e-3))
-    values = bags.sizes[bags.owners()] ** -0.5
+    values = emoticon_scales(*rows)[bags.owners()]
     present = sparse.csr_array((values, *bags), (bags.rows, len(emoticons)))
     spreads = np.full(emoticons.shape, np.sqrt(freedom * _EMOTICON_VARIANCE))
     offsets, labels = start.logits(rows).astype(float), gold.positions(classes)

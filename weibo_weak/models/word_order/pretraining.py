@@ -17,19 +17,19 @@ from weibo_weak.models.word_order import Encoded, WordOrder
 from weibo_weak.models.word_order.start import Start, first_weights, prior_of
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.lanes import LANES, LaneTrainer, Lessons
-from weibo_weak.network.softmax import cross_entropy, fit_temperature, softmax
+from weibo_weak.network.softmax import fit_temperature, log_softmax, softmax
 from weibo_weak.training.checkpoints import Checkpoint
 from weibo_weak.training.schedule import check_for_divergence
 from weibo_weak.training.shards import Batch, Shards
 
-_DENSE_RATE = 0.004
-_EMOTICON_WEIGHT = 0.5
+_DENSE_RATE = 0.006
+_EMOTICON_WEIGHT = 0.25
 _FEATURE_DROPOUT = 0.1
 # A small dump gets smaller batches, so that an epoch still has this many steps.
-_MOST_BATCH, _FEWEST_STEPS = 256, 200
+_MOST_BATCH, _FEWEST_STEPS = 128, 200
 # An emoticon seen this many times is given half of the leaning that its rows suggest.
 _DOUBT = 30
-_LEANING_WEIGHT, _LEANING_SHARDS = 2.0, 8
+_LEANING_WEIGHT, _LEANING_SHARDS = 1.0, 8
 
 
 class _Progress(msgspec.Struct):
@@ -58,7 +58,7 @@ def pretrain(job: Pretraining) -> Pretrained:
         embedding = trainer.embedding * np.float32(1 - _FEATURE_DROPOUT)
         return WordOrder.packed(embedding, trainer.dense, prior)
 
-    held_back, validation, labels = _validation(job, start, network())
+    held_back, validation, wanted = _validation(job, start, network())
     total = settings.epochs * shards.count
     with job.runtime.bar("pretrain", total, "shard") as advance, ThreadPoolExecutor() as pool:
         advance(done.shards_done)
@@ -75,13 +75,13 @@ def pretrain(job: Pretraining) -> Pretrained:
                 if done.shards_done % shards.count == 0:
                     rate, loss = settings.rate * fading[0], done.loss / max(1, done.rows)
                     check_for_divergence(loss, trainer.embedding, settings.rate)
-                    scores = _scores(network().logits(validation), labels)
+                    scores = _loss_and_accuracy(network().logits(validation), wanted)
                     done.curve.append(Check((epoch + 1) * done.rows, rate, loss, *scores))
                     done.loss = 0.0
                 checkpoint.save_if_due(trainer.state(), done)
                 advance(1)
     trained = network()
-    temperature = fit_temperature(trained.logits(validation), labels)
+    temperature = fit_temperature(trained.logits(validation), wanted)
     history = PretrainHistory(done.curve, done.rows, held_back, done.curve[-1].accuracy)
     return Pretrained(start.vocabulary, trained, temperature, history)
 
@@ -89,32 +89,37 @@ def pretrain(job: Pretraining) -> Pretrained:
 def _validation(
     job: Pretraining, start: Start, network: WordOrder
 ) -> tuple[int, Encoded, NDArray[Any]]:
-    """How many distant rows are held back, and the rows to validate on with their classes."""
+    """How many distant rows are held back, and the rows to validate on with their probabilities."""
     if job.dev:
         rows = network.encode(start.vocabulary.text.segment(job.dev.texts), start.vocabulary)
-        return 0, rows, job.dev.positions(job.shards.classes)
+        classes = job.shards.classes
+        return 0, rows, np.eye(len(classes))[job.dev.positions(classes)]
     held = job.shards.held_back()
     labelled = held.labelled()
-    return len(held.labels), _encoded(labelled, start), labelled.labels.astype(np.int64)
+    return len(held.labels), _encoded(labelled, start), labelled.probabilities
 
 
-def _scores(logits: NDArray[Any], labels: NDArray[Any]) -> tuple[float, float]:
-    accuracy = (logits.argmax(axis=1) == labels).sum() / max(1, len(labels))
-    return cross_entropy(logits, Bags.of_one(labels), np.ones(len(labels))), float(accuracy)
+def _loss_and_accuracy(logits: NDArray[Any], wanted: NDArray[Any]) -> tuple[float, float]:
+    loss, right = -(wanted * log_softmax(logits)), logits.argmax(axis=1) == wanted.argmax(axis=1)
+    return float(loss.sum() / max(1, len(right))), float(right.sum() / max(1, len(right)))
 
 
 def _encoded(batch: Batch, start: Start) -> Encoded:
-    """Emoticons are evidence only where another model gave the label: elsewhere they may be it."""
+    """Emoticons are evidence only beside a plain label from the `scores` source.
+
+    Any other label may have been taken from them, and a model that gives probabilities has
+    seldom read them.
+    """
     assert batch.sequences is not None
     rows = start.emoticon_rows[batch.emoticons.ids]
-    counts = (rows >= 0) & False
+    is_plain = batch.is_scored & (batch.probabilities.max(axis=1) == 1)
+    counts = (rows >= 0) & is_plain[batch.emoticons.owners()]
     return Encoded(batch.sequences, Bags(rows, batch.emoticons.offsets).only(counts))
 
 
 def _lessons(batch: Batch, start: Start, seed: list[int]) -> Lessons:
     """The rows that have a class or an emoticon to learn, with some features dropped."""
-    classes = start.dense.emoticons.shape[1]
-    known = len(start.dense.head) - classes
+    known = len(start.dense.head) - batch.probabilities.shape[1]
 
     def targets(rows: Batch) -> Bags:
         return rows.emoticons.only(rows.emoticons.ids < known)
@@ -127,7 +132,7 @@ def _lessons(batch: Batch, start: Start, seed: list[int]) -> Lessons:
     return Lessons(
         texts,
         evidence,
-        np.eye(classes + 1, classes, dtype=np.float32)[batch.labels],
+        batch.probabilities,
         targets(batch),
     )
 
@@ -145,6 +150,8 @@ def _set_leanings(weights: NDArray[Any], network: WordOrder, shards: Shards, sta
         everything += chances.sum(axis=0)
     usual = everything / np.sum(everything)
     shares = (sums + _DOUBT * usual) / (sums.sum(axis=1, keepdims=True) + _DOUBT)
-    signs = start.vocabulary.text.lexicon.signs()
-    free = (start.emoticon_rows >= 0) & ~np.isin(shards.emoticons, list(signs))
+    lexicon = start.vocabulary.text.lexicon
+    free = (start.emoticon_rows >= 0) & ~np.isin(
+        shards.emoticons, [*lexicon.meanings(), *lexicon.unreliable]
+    )
     weights[start.emoticon_rows[free]] = _LEANING_WEIGHT * np.log(shares / usual)[free]

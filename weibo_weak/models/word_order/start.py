@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weibo_weak.classes import NEGATIVE, NEUTRAL, POSITIVE
+from weibo_weak.classes import NEUTRAL
 from weibo_weak.errors import TrainingError
 from weibo_weak.models.network import Pretraining
 from weibo_weak.models.word_order import WordOrder
@@ -20,7 +20,7 @@ _NEGATION_GATES = 1.0, -0.5, 0.6, 0.7
 _EMBEDDING_SPREAD = 0.03
 _NEUTRAL_PRIOR = 1.0
 # What an emoticon of the lexicon adds to the logit of its class, until rows say otherwise.
-_LEXICON_WEIGHT = 3.0
+_LEXICON_WEIGHT = 2.5
 # A rarer name in brackets may be anything that someone typed.
 _FEWEST_EMOTICON_ROWS = 5
 
@@ -78,10 +78,11 @@ def first_weights(job: Pretraining) -> Start:
 
 def _with_emoticons(job: Pretraining) -> tuple[Vocabulary, Floats]:
     shards = job.shards
-    signs = shards.vocabulary.text.lexicon.signs()
+    meanings = shards.vocabulary.text.lexicon.meanings()
     common = [name for name, rows in shards.details.emoticons if rows >= _FEWEST_EMOTICON_ROWS]
-    names = list(dict.fromkeys([*common, *signs]))
-    sides = [{NEGATIVE: -1, POSITIVE: 1}.get(name, 0) for name in shards.classes]
-    agrees = np.outer([signs.get(name, 0) for name in names], sides) > 0
+    names = list(dict.fromkeys([*common, *meanings]))
+    agrees = np.equal.outer(
+        np.array([meanings.get(name) for name in names], object), shards.classes
+    )
     vocabulary = shards.vocabulary.extended(only_emoticons(Strings.of(names)), [EMOTICON])
     return vocabulary, (_LEXICON_WEIGHT * agrees).astype(np.float32)

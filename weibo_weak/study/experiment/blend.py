@@ -42,5 +42,6 @@ class Blend(Shards):
         rows = np.arange(number, bags.rows * self._repeats, self.count) % bags.rows
         labels = targets.ids[rows].astype(np.int8)
         no_emoticons = Bags(bags.ids[:0], np.zeros(len(rows) + 1, np.int64))
-        gold = Batch(bags.take(rows), labels, no_emoticons, certain(labels, len(self.classes)))
+        wanted, is_scored = certain(labels, len(self.classes)), np.zeros(len(labels), bool)
+        gold = Batch(bags.take(rows), labels, no_emoticons, wanted, is_scored)
         return Batch.join([distant, gold])
