@@ -179,8 +179,6 @@ def test_misspelt_path_is_not_taken_for_a_text(sample):
         SentimentClassifier().pretrain(sample["dump"], exclude=["tset.csv"])
 
 
-def test_start_that_cannot_honour_the_request_says_so(pretrained, default_run, gold):
+def test_start_that_cannot_honour_the_request_says_so(pretrained, gold):
     with pytest.raises(RecipeError, match=r"pretrain\.hidden"):
         pretrained.set_params(pretrain__hidden=8).fit(*gold["gold"])
-    with pytest.warns(UserWarning, match="would leak"):
-        SentimentClassifier.load(default_run / "model").fit(*gold["gold"])

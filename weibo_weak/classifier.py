@@ -5,7 +5,6 @@ import dataclasses
 import os
 import re
 import tempfile
-import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -62,6 +61,7 @@ class SentimentClassifier:
         self.progress = progress
         self._start: Model | None = None
         self._model: Model | None = None
+        self._is_clone = False
 
     @classmethod
     def load(
@@ -79,7 +79,7 @@ class SentimentClassifier:
         """Write a self-contained model folder, which the command line can use too."""
         save_model(self._current(), folder)
 
-    def pretrain(self, messages: Any, *, exclude: Any = (), out: PathLike | None = None) -> Self:
+    def pretrain(self, messages: Any, *, exclude: Any = None, out: PathLike | None = None) -> Self:
         """Learn from emoticons alone.
 
         Args:
@@ -181,7 +181,7 @@ class SentimentClassifier:
 
     def __sklearn_clone__(self) -> Self:
         twin = copy.copy(self)
-        twin._model = None
+        twin._model, twin._is_clone = None, True
         return twin
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -208,7 +208,7 @@ class SentimentClassifier:
     def _current(self) -> Model:
         model = self._model or self._pretrained()
         if model is None:
-            raise TrainingError("This classifier has no model yet. Call pretrain, fit or load.")
+            raise _not_fitted()("This classifier has no model yet. Call pretrain, fit or load.")
         return model
 
     def _score(self, texts: Any) -> Scored:
@@ -216,6 +216,7 @@ class SentimentClassifier:
 
     def _tune(self, start: Model | None, texts: Any, labels: Any, dev: Any) -> Self:
         from weibo_weak.models.finetuning import finetune_model
+        from weibo_weak.models.orientation import in_the_models_direction
         from weibo_weak.models.untrained import untrained_model
         from weibo_weak.training.gold import prepare
         from weibo_weak.training.labelled import labelled_rows
@@ -225,8 +226,11 @@ class SentimentClassifier:
             [(texts, labels), *([dev] if dev else [])], recipe.ingest.positive
         )
         if start:
-            _check_start(start, recipe, self.settings or {}, rows[0])
-        gold = prepare(rows[0], rows[1] if dev else None, recipe.finetune, "labels")
+            self._check_start(start, recipe, rows[0])
+            if not recipe.ingest.positive:
+                rows, spelled = in_the_models_direction(start, rows, spelled)
+        learnt = start.seen if start else None
+        gold = prepare(rows[0], rows[1] if dev else None, recipe.finetune, "labels", learnt=learnt)
         model = finetune_model(
             start or untrained_model(recipe, gold.train), gold, recipe, self._runtime()
         )
@@ -236,21 +240,26 @@ class SentimentClassifier:
         self._model = dataclasses.replace(model, history=history)
         return self
 
+    def _check_start(self, start: Model, recipe: Recipe, gold: "GoldRows") -> None:
+        from weibo_weak.models.settings import check_not_fixed
 
-def _check_start(
-    start: Model, recipe: Recipe, settings: Mapping[str, Any], gold: "GoldRows"
-) -> None:
-    for stage, key in (name.split(".") for name in settings):
-        wanted, fixed = (getattr(getattr(each, stage), key) for each in (recipe, start.recipe))
-        if stage in ("vocab", "pretrain") and wanted != fixed:
-            raise RecipeError(
-                f"{stage}.{key} is {fixed} in the pretrained start. Call pretrain to change it."
+        # Other tables are not stored with a model, so they cannot be compared.
+        stored = [key for key in self.settings or {} if key.startswith(("vocab.", "pretrain."))]
+        check_not_fixed(start.recipe, recipe, stored)
+        if self._is_clone and (seen := len(gold) - len(gold.without(start.seen))):
+            raise TrainingError(
+                f"The start was fine-tuned on {seen:,} of these texts, so cross-validation would "
+                "leak. Start from the pretrained model."
             )
-    if seen := np.isin(gold.identities, start.seen).sum():
-        message = (
-            f"The start was fine-tuned on {seen} of these texts, so cross-validation would leak."
-        )
-        warnings.warn(message, stacklevel=4)
+
+
+def _not_fitted() -> type[TrainingError]:
+    """Our error, which is scikit-learn's `NotFittedError` too where that is installed."""
+    try:
+        from sklearn.exceptions import NotFittedError
+    except ImportError:
+        return TrainingError
+    return type("NotFittedError", (TrainingError, NotFittedError), {})
 
 
 def _labels(model: Model) -> NDArray[Any]:
@@ -260,6 +269,8 @@ def _labels(model: Model) -> NDArray[Any]:
 
 def _as_files(source: Any, spare: Path) -> list[Path]:
     """`source` if it names files, or else a file that holds its texts."""
+    if source is None:
+        return []
     if isinstance(source, str | Path):
         return [Path(source)]
     if isinstance(source, list | tuple) and 2 * sum(map(_is_path, source)) >= len(source):

@@ -37,6 +37,7 @@ class FinetuneHistory(msgspec.Struct, kw_only=True):
         chosen: The settings that were chosen on dev.
         reversed: Whether the gold's `positive` was the start's `negative`.
         classes: The training rows of each class.
+        shares: The shares of the classes that the model expects.
         dev: The scores on dev, before any refit.
         coverage: For each kind of feature, the share of the gold's that the start knew.
     """
@@ -46,6 +47,7 @@ class FinetuneHistory(msgspec.Struct, kw_only=True):
     reversed: bool = False
     refit: bool
     classes: dict[str, int]
+    shares: dict[str, float] = {}
     dev: Scores | None
     coverage: dict[str, float]
 

@@ -20,6 +20,8 @@ class Scores(msgspec.Struct):
         confusion: A row for each gold class and a column for each predicted one.
         calibration_error: The gap between confidence and accuracy, averaged over ten bins.
         calibration: Rows, mean confidence and accuracy in each bin that is not empty.
+        precision: For each class, the share of its predictions that are right; None if it has none.
+        recall: For each class, the share of its rows that were found; None if it has none.
     """
 
     rows: int
@@ -30,6 +32,18 @@ class Scores(msgspec.Struct):
     classes: list[str]
     confusion: list[list[int]]
     calibration: list[tuple[int, float, float]]
+    precision: dict[str, float | None] = {}
+    recall: dict[str, float | None] = {}
+
+    def __post_init__(self) -> None:
+        counts = np.array(self.confusion)
+        self.precision, self.recall = (
+            {
+                name: float(right / total) if total else None
+                for name, right, total in zip(self.classes, counts.diagonal(), totals, strict=True)
+            }
+            for totals in (counts.sum(axis=0), counts.sum(axis=1))
+        )
 
 
 class Evaluation(Scores):

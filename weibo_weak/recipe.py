@@ -18,6 +18,7 @@ Penalty = Annotated[float, Meta(ge=0, le=1e12)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 Seed = Annotated[int, Meta(ge=0, lt=2**32)]
 Feature = Literal["word", "word_pair", "character", "character_pair"]
+Shares: TypeAlias = Literal["auto", "gold", "even"] | dict[str, Rate]
 PathLike: TypeAlias = str | Path
 
 
@@ -109,6 +110,7 @@ class FinetuneSettings(Settings, frozen=True):
     """Training on gold rows. Every combination of the listed values is tried on dev."""
 
     refit: bool = True
+    shares: Shares = "auto"
     dev_share: Annotated[float, Meta(gt=0, lt=1)] = 0.25
     seed: Seed = 0
     # For a linear hidden layer.

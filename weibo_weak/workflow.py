@@ -10,6 +10,8 @@ from weibo_weak.errors import InputError, RecipeError
 from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.metrics import Evaluation
 from weibo_weak.models.folder import copy_model, is_finetuned
+from weibo_weak.models.kinds import kind_for
+from weibo_weak.models.settings import check_settings
 from weibo_weak.readers.gold import read_gold
 from weibo_weak.recipe import PathLike, Recipe, RecipeLike, as_paths, load_recipe
 from weibo_weak.scoring.evaluation import store_evaluation
@@ -27,6 +29,7 @@ from weibo_weak.store.workspace import OutOfDate
 from weibo_weak.text.dictionary import read_user_words
 from weibo_weak.text.exclusion import Files, excluded_identities
 from weibo_weak.training.gold_files import GoldFiles
+from weibo_weak.training.shares import expected_shares
 
 UP_TO_DATE = "up to date"
 
@@ -143,10 +146,12 @@ def run(
 def _check_early(recipe: Recipe, files: dict[str, PathLike], exclude: Files) -> None:
     """Find a bad small file now, not after an hour of ingesting."""
     Labeller(recipe)
+    check_settings(kind_for(recipe.pretrain), recipe, "pretrain", "finetune")
     read_user_words(recipe.segment.dictionaries)
     if "gold" in files:
         given = files["gold"], files.get("dev"), files.get("test")
-        GoldFiles.read(*given, exclude, recipe.ingest).prepare(recipe.finetune)
+        gold = GoldFiles.read(*given, exclude, recipe.ingest).prepare(recipe.finetune)
+        expected_shares(recipe.finetune.shares, gold.classes, gold.shares)
     else:
         excluded_identities(exclude, recipe.ingest)
         if "test" in files:

@@ -20,6 +20,9 @@ def test_scores_equal_scikit_learns():
     assert found.accuracy == metrics.accuracy_score(labels, predicted)
     assert found.macro_f1 == pytest.approx(metrics.f1_score(labels, predicted, average="macro"))
     assert found.confusion == metrics.confusion_matrix(labels, predicted).tolist()
+    for name, measure in [("precision", metrics.precision_score), ("recall", metrics.recall_score)]:
+        expected = measure(labels, predicted, average=None)
+        assert list(getattr(found, name).values()) == pytest.approx(expected)
     assert found.interval[0] < found.accuracy < found.interval[1]
 
 

@@ -73,7 +73,7 @@ def test_gold_and_the_run_s_choices_reach_both_recipes(sample, default_run, tmp_
     run, home = tmp_path / "run", tmp_path / "home"
     weibo_weak.run(dump=sample["dump"], out=run, exclude=secret, until="label", settings=settings)
     lexicon.unlink()
-    Builder(run, home, [gold], Runtime()).build(PAPER, read_splits(gold, None, None, [], PAPER))
+    Builder(run, home, {"gold": gold}, Runtime()).build(PAPER, read_splits(gold, None, None, [], PAPER))
     for side in ("paper", "default"):
         distant = pl.read_parquet(home / side / "distant" / "*.parquet")
         assert not set(distant["text"]) & set(rows["text"][:400])
@@ -82,7 +82,7 @@ def test_gold_and_the_run_s_choices_reach_both_recipes(sample, default_run, tmp_
         assert all({"哈哈", "耶"} & set(names) for names in positive)
     (run / "distant" / "excluded.bin").unlink()
     with pytest.raises(StoreError, match="texts that the run excluded are unknown"):
-        Builder(run, home, [gold], Runtime())
+        Builder(run, home, {"gold": gold}, Runtime())
 
 
 def test_one_file_is_split_as_in_the_paper(write_jsonl):

@@ -9,6 +9,7 @@ import typer
 
 from weibo_weak.cli import options as o
 from weibo_weak.cli.summaries import show_details, show_evaluation, show_json, show_stage
+from weibo_weak.errors import RecipeError
 
 
 def pretrain(
@@ -24,9 +25,15 @@ def pretrain(
     threads: o.Threads = None,
 ) -> None:
     """Train a network on distant rows. The model is usable as it is."""
-    loaded, runtime = o.recipe_of(recipe, changes), o.start(threads)
+    runtime = o.start(threads)
+    from weibo_weak.models.folder import stored_recipe
     from weibo_weak.stages.pretrain import pretrain
 
+    loaded = o.recipe_of(recipe or (stored_recipe(start) if start else None), changes)
+    if dev and loaded.pretrain.validate_on != "dev":
+        raise RecipeError(
+            "--dev has no effect here. Leave it out, or set pretrain.validate_on=dev."
+        )
     manifest = pretrain(shards, out, dev=dev, start=start, recipe=loaded, runtime=runtime)
     show_stage("pretrain", out, manifest)
 
@@ -49,10 +56,13 @@ def finetune(
     """Continue from MODEL on gold labels, by MODEL's own recipe unless another is named."""
     runtime = o.start(threads, scheduler)
     from weibo_weak.models.folder import stored_recipe
+    from weibo_weak.models.settings import check_not_fixed
     from weibo_weak.stages.finetune import finetune
 
     reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
-    loaded = o.recipe_of(recipe or stored_recipe(model), changes, positive=positive, **reading)
+    stored = stored_recipe(model)
+    loaded = o.recipe_of(recipe or stored, changes, positive=positive, **reading)
+    check_not_fixed(stored, loaded, [change.partition("=")[0].strip() for change in changes or []])
     manifest = finetune(
         model, out, gold=gold, dev=dev, exclude=exclude, recipe=loaded, runtime=runtime
     )
@@ -68,7 +78,7 @@ def evaluate(
     encoding: o.Encoding = None,
     positive: o.Positive = None,
 ) -> None:
-    """Accuracy with its interval, macro-F1, calibration error and the confusion matrix."""
+    """Accuracy with its interval, macro-F1, calibration error, and each class's own scores."""
     columns = {"text_column": text_column, "label_column": label_column}
     recipe = o.recipe_of(None, encoding=encoding, positive=positive, **columns)
     o.start()

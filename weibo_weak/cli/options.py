@@ -60,13 +60,15 @@ def recipe_of(recipe: RecipeLike, changes: list[str] | None = None, /, **reading
 
 
 def _value(key: str, text: str) -> Any:
-    """A TOML list, or else the text itself, which the recipe converts to the key's type."""
-    if not text.startswith("["):
+    """A TOML list or table, or else the text, which the recipe converts to the key's type."""
+    if not text.startswith(("[", "{")):
         return text
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        raise RecipeError(f'--set {key}: write a list as in TOML: [1, 2] or ["a", "b"].') from None
+        raise RecipeError(
+            f'--set {key}: write it as in TOML: [1, 2], ["a", "b"] or {{a = 1}}.'
+        ) from None
 
 
 def start(threads: int | None = None, scheduler: str | None = None) -> Runtime:

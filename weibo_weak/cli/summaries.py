@@ -74,10 +74,11 @@ def _width(text: str) -> int:
 def show_evaluation(evaluation: "Evaluation") -> None:
     """The scores, the confusion matrix, and whatever should temper them."""
     typer.echo(_line(evaluation))
-    counts = zip(evaluation.classes, evaluation.confusion, strict=True)
-    show_table(
-        [["gold \\ predicted", *evaluation.classes], *([c, *row] for c, row in counts)], "  "
-    )
+    rows: list[list[object]] = [["gold \\ predicted", *evaluation.classes, "precision", "recall"]]
+    for name, counts in zip(evaluation.classes, evaluation.confusion, strict=True):
+        shares = evaluation.precision[name], evaluation.recall[name]
+        rows.append([name, *counts, *("-" if each is None else f"{each:.1%}" for each in shares)])
+    show_table(rows, "  ")
     show_details(evaluation.dropped, evaluation.notes)
     if evaluation.without_emoticons:
         typer.echo(f"Without emoticons: {_line(evaluation.without_emoticons)}")

@@ -10,7 +10,7 @@ from weibo_weak.datasets import MessagesDetails
 from weibo_weak.errors import RecipeError
 from weibo_weak.labelling import emoji, emoticons, rules, scores, stars
 from weibo_weak.labelling.sources import SILENT, UNDECIDED, Source, Texts
-from weibo_weak.recipe import Recipe
+from weibo_weak.recipe import LabelSettings, Recipe
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.settings import TextSettings
 
@@ -59,6 +59,11 @@ class Labeller:
         known = {source.name: source for source in SOURCES}
         if unknown := [name for name in settings.sources + settings.priority if name not in known]:
             raise RecipeError(f"`{unknown[0]}` is no label source. There are: {', '.join(known)}.")
+        unused = set(settings.priority) - set(settings.sources)
+        if unused and settings.priority != LabelSettings().priority:
+            raise RecipeError(
+                f"label.priority has {min(unused)}, but label.sources does not. Add it."
+            )
         if self.lexicon.rules and rules.Rules.name not in settings.sources:
             raise RecipeError(
                 f"{settings.lexicon} has rules, but label.sources does not use them. Set it to "

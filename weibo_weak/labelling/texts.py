@@ -14,6 +14,7 @@ from weibo_weak.recipe import LabelSettings
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.markup import Flags, is_placeholder
 from weibo_weak.text.plain import make_plain, may_have_emoticons
+from weibo_weak.text.privacy import without_addresses
 
 _SIGNALS = ("created_at", "stars", "scores")
 
@@ -83,7 +84,7 @@ def select(messages: pa.Table, labeller: Labeller) -> Selection:
 
 def split(messages: pa.Table, labeller: Labeller) -> Parts:
     """A text for the own words of each message, and one for each part that it quotes."""
-    own, quoted = Strings.of(messages["text"]), Strings.of(messages["quoted"])
+    own, quoted = (Strings.of(without_addresses(messages[name])) for name in ("text", "quoted"))
     for source in labeller.sources:
         if source.labels_whole_messages and len(quoted.data):
             own, quoted = _joined(own, quoted, source.might_label(own, messages))

@@ -19,6 +19,14 @@ if TYPE_CHECKING:
     from weibo_weak.training.gold import GoldRows, Prepared
     from weibo_weak.training.shards import Shards
 
+# The keys that the kinds which are a stack of layers over a bag have in common.
+LAYER_SETTINGS = tuple(
+    f"pretrain.{key}"
+    for key in (
+        *("hidden", "activation", "dropout", "input_dropout", "optimizer"),
+        *("batch", "slowdown", "decay", "check_every"),
+    )
+)
 Tensors = Mapping[str, NDArray[Any]]
 
 
@@ -87,6 +95,7 @@ class Network(ABC):
         own_settings: The recipe keys that this kind reads and some other kind does not.
         usual_recipe: The bundled recipe whose `finetune` table suits it; None for the default.
         reads_order: Whether it takes tokens in order and folded, rather than a bag.
+        bias_name: The tensor that is added to the logits of every text.
         shape: The features of its vocabulary, and its classes.
     """
 
@@ -94,6 +103,7 @@ class Network(ABC):
     own_settings: ClassVar[tuple[str, ...]]
     usual_recipe: ClassVar[str | None] = None
     reads_order: ClassVar[bool] = False
+    bias_name: ClassVar[str]
     shape: tuple[int, int]
 
     @abstractmethod
@@ -107,6 +117,11 @@ class Network(ABC):
     @abstractmethod
     def of_classes(self, positions: Sequence[int]) -> "Network":
         """The network that has only these outputs."""
+
+    def shifted(self, change: NDArray[Any]) -> "Network":
+        """The network whose logits are all higher by `change`."""
+        tensors = self.tensors()
+        return type(self)({**tensors, self.bias_name: tensors[self.bias_name] + change})
 
     @abstractmethod
     def outputs(self, rows: Segmented, vocabulary: Vocabulary) -> Outputs:

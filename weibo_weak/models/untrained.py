@@ -10,6 +10,7 @@ from weibo_weak.models.kinds import kind_for
 from weibo_weak.models.model import Model
 from weibo_weak.recipe import Recipe
 from weibo_weak.text.dictionary import read_user_words
+from weibo_weak.text.privacy import without_long_numbers
 from weibo_weak.text.vocabulary import Vocabulary, count_features, with_kind_names
 from weibo_weak.training.gold import GoldRows
 
@@ -20,7 +21,8 @@ def untrained_model(recipe: Recipe, gold: GoldRows) -> Model:
     text = msgspec.structs.replace(
         Labeller(recipe).text, user_words=user_words, features=recipe.vocab.features
     )
-    counted = count_features(text.segment(gold.texts), text.features, np.zeros(len(gold)))
+    counted = count_features(text.segment(gold.anonymous_texts), text.features, np.zeros(len(gold)))
+    counted = without_long_numbers(counted)
     if not counted.num_rows:
         raise InputError(
             "The gold texts have no words. Only a pretrained model can go by emoticons alone."

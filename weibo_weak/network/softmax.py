@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from weibo_weak.network.bags import Bags, Shares
 
 _TEMPERATURES = np.geomspace(1 / 4, 16, 49)
-_FEWEST_ROWS = 20
+FEWEST_ROWS_TO_CALIBRATE = 20
 
 
 def log_softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
@@ -42,7 +42,7 @@ def fit_temperature(logits: NDArray[Any], labels: NDArray[Any]) -> float:
     `labels` has a class for each row, or a row of probabilities.
     As in Platt's method, one imagined mistake keeps a few easy rows from suggesting certainty.
     """
-    if len(labels) < _FEWEST_ROWS:
+    if len(labels) < FEWEST_ROWS_TO_CALIBRATE:
         return 1.0
     doubt = 1 / (len(labels) + 2)
     wanted = labels if labels.ndim == 2 else np.eye(logits.shape[1])[labels]

@@ -1,6 +1,6 @@
 """The `finetune` stage: from a saved model and gold labels to a new model."""
 
-from collections import Counter
+import numpy as np
 
 from weibo_weak.datasets import MODEL
 from weibo_weak.history import FinetuneHistory
@@ -13,8 +13,6 @@ from weibo_weak.store.workspace import Workspace
 from weibo_weak.text.exclusion import Files
 from weibo_weak.training.gold import Prepared
 from weibo_weak.training.gold_files import GoldFiles
-
-_LOPSIDED = 0.8
 
 
 def finetune(
@@ -44,10 +42,13 @@ def finetune(
     loaded = load_recipe(recipe or source.details.recipe)
     files = GoldFiles.read(gold, dev, test, exclude, loaded.ingest)
     inputs = {**source.as_input(), **files.fingerprints()}
+    if loaded.ingest.positive:
+        inputs["positive label"] = loaded.ingest.positive
 
     def make(space: Workspace) -> Manifest:
-        prepared = files.prepare(loaded.finetune)
-        tuned = finetune_model(load_model(model), prepared, loaded, space.runtime)
+        start = load_model(model)
+        prepared = files.prepare(loaded.finetune, start.seen)
+        tuned = finetune_model(start, prepared, loaded, space.runtime)
         stored, details = contents(tuned)
         assert tuned.history.finetune
         return space.publish(
@@ -65,16 +66,10 @@ def _notes(history: FinetuneHistory, gold: Prepared) -> list[str]:
     chosen = ", ".join(f"{name} {value:g}" for name, value in history.chosen.items())
     notes = [", ".join(f"{n:,} {name}" for name, n in sorted(history.classes.items())) + "."]
     if history.reversed:
-        notes.append(
-            "The gold's positive texts are those that the start calls negative, so its outputs "
-            "were swapped. If the labels are numbers, check which is positive: see --positive."
-        )
-    commonest, rows = Counter(history.classes).most_common(1)[0]
-    if rows > _LOPSIDED * len(gold.train):
-        notes.append(
-            f"{rows / len(gold.train):.0%} of the gold is {commonest}, and the model will expect "
-            "as much of new texts. Judge it by macro-F1, and balance the gold if they differ."
-        )
+        notes.append("As --positive says, the start's negative and positive were swapped.")
+    if not np.allclose(list(history.shares.values()), gold.shares):
+        expected = ", ".join(f"{share:.0%} {name}" for name, share in history.shares.items())
+        notes.append(f"The model expects {expected}. To change that, set finetune.shares.")
     if chosen:
         notes.append(f"Chose {chosen}.")
     if history.dev:

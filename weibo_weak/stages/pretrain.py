@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from weibo_weak.datasets import MODEL
-from weibo_weak.models.folder import contents, load_model, model_folder
+from weibo_weak.models.folder import contents, load_model, model_folder, stored_recipe
 from weibo_weak.models.network import Pretraining
 from weibo_weak.models.pretraining import pretrain_model
 from weibo_weak.readers.gold import read_gold
@@ -37,10 +37,13 @@ def pretrain(
         test: Labelled texts that are taken out of `dev`.
         exclude: Other files of texts that are taken out of it.
         start: A pretrained model with the same vocabulary to continue from.
-        recipe: The recipe, or its name or path.
+        recipe: The recipe, or its name or path. If None, that of `start`, or else the default.
         runtime: A `word_order` network trains on all its threads, and the others on one.
     """
-    loaded, source = load_recipe(recipe), Shards(shards)
+    loaded, source = (
+        load_recipe(recipe or (stored_recipe(start) if start else None)),
+        Shards(shards),
+    )
     gold = None
     if dev and loaded.pretrain.validate_on == "dev":
         gold = GoldRows.of(read_gold(dev, loaded.ingest)).of_classes(source.classes)

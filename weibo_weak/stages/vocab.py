@@ -22,6 +22,7 @@ from weibo_weak.store.workspace import Workspace
 from weibo_weak.text.buffers import StringLists
 from weibo_weak.text.exclusion import Files, excluded_identities
 from weibo_weak.text.features import Segmented
+from weibo_weak.text.privacy import without_long_numbers
 from weibo_weak.text.settings import TextSettings
 from weibo_weak.text.vocabulary import (
     NEGATIVE_ROW,
@@ -85,7 +86,7 @@ def vocab(
         rows = source.manifest.rows_out + (len(labelled) if labelled else 0)
         return space.publish(
             best.files,
-            dropped={"too rare": distinct - kept},
+            dropped={"too rare, or a long number": distinct - kept},
             notes=[f"Features ({', '.join(settings.features)}) counted in {rows:,} rows."],
             details=VocabularyDetails(text, commonest[:_MOST_EMOTICONS]),
             keep_work=False,
@@ -106,7 +107,10 @@ def _count_part(folder: Path, part: Stored, text: TextSettings) -> Outcome:
 def _count_gold(folder: Path, gold: GoldRows, text: TextSettings) -> Outcome:
     return Outcome(
         _write_counts(
-            folder, text.segment(gold.texts), pl.Series(gold.labels, dtype=pl.String), text
+            folder,
+            text.segment(gold.anonymous_texts),
+            pl.Series(gold.labels, dtype=pl.String),
+            text,
         )
     )
 
@@ -130,6 +134,7 @@ def _add_up(
         .agg(pl.col("documents", "negative", "positive").sum(), pl.col("token", "kind").first())
     )
     common = sums.filter(pl.col("documents") >= settings.min_count)
+    common = pl.DataFrame(without_long_numbers(common.to_arrow()))
     common.write_ipc(folder / "sums")
     return Outcome({"sums": common.height}, data=sums.height)
 

@@ -74,6 +74,13 @@ class Vocabulary:
     def _index(self) -> features.Keys:
         return features.build_index(self.keys)
 
+    def shareable(self) -> Self:
+        """The same ids, but with nothing at those of long numbers."""
+        from weibo_weak.text.privacy import with_long_numbers_hidden
+
+        table = with_long_numbers_hidden(self.table)
+        return self if table is self.table else type(self)(table, self.text)
+
     def starts_with(self, other: "Vocabulary") -> bool:
         """Whether the ids of `other` mean the same here."""
         return self.text.cuts_like(other.text) and np.array_equal(
@@ -112,10 +119,20 @@ class Vocabulary:
             for kind in np.unique(kinds)
         }
 
-    def extended(self, rows: Segmented, kinds: Sequence[str]) -> Self:
-        """This vocabulary, followed by the features of `rows` that it lacks, with counts of 0."""
+    def extended(self, rows: Segmented, kinds: Sequence[str], most: int | None = None) -> Self:
+        """This vocabulary, followed by the features of `rows` that it lacks, with counts of 0.
+
+        If those are more than `most`, only the commonest are added.
+        """
+        from weibo_weak.text.privacy import without_long_numbers
+
         found = count_features(rows, kinds, np.zeros(rows.tokens.rows))
         new = with_kind_names(found.filter(features.absent(found["key"].to_numpy(), self._index)))
+        # In the order of their first use, the features would spell out the texts.
+        commonest = without_long_numbers(new).sort_by(
+            [("documents", "descending"), ("key", "ascending")]
+        )
+        new = commonest[:most].sort_by("key")
         for name in ("documents", "negative", "positive"):
             zeros = pa.array(np.zeros(new.num_rows, np.uint32))
             new = new.set_column(new.schema.get_field_index(name), name, zeros)

@@ -15,6 +15,7 @@ from weibo_weak.errors import InputError
 from weibo_weak.recipe import FinetuneSettings
 from weibo_weak.store.manifest import digest
 from weibo_weak.text.identity import Hashes, gold_identities
+from weibo_weak.text.privacy import without_addresses
 from weibo_weak.text.vocabulary import Vocabulary
 from weibo_weak.training.schedule import Examples
 
@@ -46,6 +47,11 @@ class GoldRows:
         """Equal for repeats."""
         return gold_identities(self.texts)
 
+    @cached_property
+    def anonymous_texts(self) -> pa.Array:
+        """The texts from which features may be added to a vocabulary."""
+        return without_addresses(self.texts)
+
     def take(self, rows: NDArray[Any]) -> Self:
         """The rows at the given positions, or where a mask is true."""
         positions = np.arange(len(self))[rows]
@@ -61,7 +67,13 @@ class GoldRows:
 
     def positions(self, classes: Sequence[str]) -> NDArray[np.int64]:
         """Each row's class, as its position in `classes`."""
-        return np.array([classes.index(label) for label in self.labels.tolist()], np.int64)
+        position = {name: number for number, name in enumerate(classes)}
+        return np.array([position[label] for label in self.labels.tolist()], np.int64)
+
+    def log_shares(self, classes: Sequence[str]) -> NDArray[np.float64]:
+        """The logits that give each class its share of these rows. Their mean is 0."""
+        logs = np.log(np.bincount(self.positions(classes), minlength=len(classes)))
+        return np.asarray(logs - logs.mean())
 
     def examples(self, vocabulary: Vocabulary, classes: Sequence[str]) -> Examples:
         """The rows as a network takes them."""
@@ -72,9 +84,15 @@ class GoldRows:
         """Changes with any text or label."""
         return digest([self.texts.to_pylist(), self.labels.tolist()])
 
-    def split(self, share: float, seed: int) -> tuple[Self, Self]:
-        """The rest, and about `share` of each class. Repeats stay together; no class is emptied."""
+    def split(self, share: float, seed: int, staying: Hashes | None = None) -> tuple[Self, Self]:
+        """The rest, and about `share` of each class. Repeats stay together; no class is emptied.
+
+        Texts with the identities `staying` are never in the second part.
+        """
         distinct, first = np.unique(self.identities, return_index=True)
+        if staying is not None:
+            is_free = ~np.isin(distinct, staying)
+            distinct, first = distinct[is_free], first[is_free]
         random, aside = np.random.default_rng(seed), [distinct[:0]]
         for label in np.unique(self.labels):
             texts = random.permutation(distinct[self.labels[first] == label])
@@ -96,6 +114,11 @@ class Prepared(NamedTuple):
         """The classes of the training rows, in alphabetical order."""
         return tuple(np.unique(self.train.labels).tolist())
 
+    @property
+    def shares(self) -> NDArray[np.float64]:
+        """The share of each class among the training rows."""
+        return np.unique(self.train.labels, return_counts=True)[1] / len(self.train)
+
 
 def prepare(
     train: GoldRows,
@@ -104,8 +127,12 @@ def prepare(
     source: str = "gold",
     test: GoldRows | None = None,
     excluded: Hashes | None = None,
+    learnt: Hashes | None = None,
 ) -> Prepared:
-    """Drop the rows that would leak, report repeats, and set dev rows aside if there are none."""
+    """Drop the rows that would leak, report repeats, and set dev rows aside if there are none.
+
+    `learnt` are the texts that the start was trained on. As dev rows they would seem too easy.
+    """
     given = {"train": train, "dev": dev, "test": test}
     rows = {role: each for role, each in given.items() if each is not None}
     notes = [note for role, each in rows.items() if (note := _repeats(role, each))]
@@ -115,9 +142,15 @@ def prepare(
     rows, dropped = remove_leaks(rows, excluded, is_check_of_fit)
     train, dev = rows["train"], rows.get("dev", train.take(np.arange(0)))
     _check_classes(train, dev, source, dropped)
+    if learnt is not None and len(new := dev.without(learnt)) < len(dev):
+        dropped["dev text that the start has learnt"], dev = len(dev) - len(new), new
     if not dev:
-        train, dev = train.split(settings.dev_share, settings.seed)
+        train, dev = train.split(settings.dev_share, settings.seed, learnt)
         notes.append(f"Set {len(dev):,} gold rows aside as dev.")
+    if learnt is not None and (known := len(train) - len(train.without(learnt))):
+        notes.append(
+            f"The start has learnt {known:,} of the rows already, so none of those is dev."
+        )
     return Prepared(train, dev, dropped, notes)
 
 

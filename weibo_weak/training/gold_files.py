@@ -49,10 +49,16 @@ class GoldFiles(NamedTuple):
         labelled = {role: rows.fingerprint() for role, rows in self.rows.items()}
         return {**labelled, "excluded texts": digest(self.excluded.tobytes())}
 
-    def prepare(self, settings: FinetuneSettings) -> Prepared:
+    def prepare(self, settings: FinetuneSettings, learnt: Hashes | None = None) -> Prepared:
         """Training and dev rows that leak nothing, with every dropped row counted."""
         rows = self.rows
         done = prepare(
-            rows["train"], rows.get("dev"), settings, self.name, rows.get("test"), self.excluded
+            rows["train"],
+            rows.get("dev"),
+            settings,
+            self.name,
+            rows.get("test"),
+            self.excluded,
+            learnt,
         )
         return done._replace(dropped=self.dropped + done.dropped, notes=self.notes + done.notes)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.models.network import (
+    LAYER_SETTINGS,
     Evidence,
     Network,
     Outputs,
@@ -40,7 +41,8 @@ class Linear(Network):
     """
 
     name = "linear"
-    own_settings = ("finetune.freedom",)
+    own_settings = (*LAYER_SETTINGS, "finetune.freedom")
+    bias_name = "skip.bias"
 
     def __init__(self, tensors: Tensors) -> None:
         self.skip = np.require(tensors["skip.weight"], np.float32, ["C", "W"])

@@ -15,7 +15,6 @@ from weibo_weak.classes import POLARITIES
 from weibo_weak.models.linear import Linear, bag_scales, project
 from weibo_weak.models.model import Model
 from weibo_weak.models.network import Tuned
-from weibo_weak.network.bags import Bags
 from weibo_weak.network.regression import Matrix, Problem, solve
 from weibo_weak.recipe import FinetuneSettings
 from weibo_weak.text.features import EMOTICON
@@ -28,6 +27,9 @@ _SKIP_VARIANCE, _HEAD_VARIANCE, _POLARITY_VARIANCE = 50.0, 2.0, 0.1
 _EMOTICON_VARIANCE = 60.0
 # Emoticons tell less about opinions than about moods, so the words start at half their weight.
 _TRUST_IN_DISTANT = 0.5
+# The solver's memory grows with features times classes. Past this, only common features move.
+_MOST_WEIGHTS = 3_000_000
+_ROWS_AT_ONCE = 1 << 15
 
 
 def finetune(model: Model, network: Linear, gold: Prepared, settings: FinetuneSettings) -> Tuned:
@@ -43,8 +45,9 @@ def finetune(model: Model, network: Linear, gold: Prepared, settings: FinetuneSe
 def _fit(
     model: Model, network: Linear, gold: GoldRows, classes: Sequence[str], freedom: float
 ) -> tuple[Vocabulary, Linear]:
-    rows = model.vocabulary.text.segment(gold.texts)
-    vocabulary = model.vocabulary.extended(rows, [*model.vocabulary.text.features, EMOTICON])
+    rows = model.vocabulary.text.segment(gold.anonymous_texts)
+    kinds, most = [*model.vocabulary.text.features, EMOTICON], _MOST_WEIGHTS // len(classes)
+    vocabulary = model.vocabulary.extended(rows, kinds, most)
     bags, labels = vocabulary.bags(rows), gold.positions(classes)
     is_emoticon, embedding = vocabulary.of_kind(EMOTICON), network.embedding
 
@@ -53,9 +56,9 @@ def _fit(
     column = {name: number for number, name in enumerate(model.classes)}
     negative, positive = (earlier[:, column.get(name, -1)] for name in POLARITIES)
     polarity = positive - negative
-    skip = earlier[:, [column.get(name, -1) for name in classes]]
+    skip = np.ascontiguousarray(earlier[:, [column.get(name, -1) for name in classes]])
     if not len(model.seen):
-        skip[~is_emoticon] *= _TRUST_IN_DISTANT
+        skip *= np.where(is_emoticon, 1, _TRUST_IN_DISTANT).astype(np.float32)[:, None]
 
     active, positions = np.unique(bags.ids, return_inverse=True)
     values = np.repeat(bag_scales(bags).astype(float), bags.sizes)
@@ -68,10 +71,14 @@ def _fit(
     score_gain = np.sqrt(freedom * _POLARITY_VARIANCE / max(score.var(), 0.1))
     dense = np.column_stack([head_gain * hidden, score_gain * score, np.ones(bags.rows)])
 
+    bias = gold.log_shares(classes)
+    offsets = bags.sums(skip) * bag_scales(bags)[:, None] + bias
+    if len(active) > most:
+        common = np.sort(np.argsort(-np.bincount(positions), kind="stable")[:most])
+        active, inputs = active[common], inputs[:, common]
+
     # A weight may move more if gold or distant rows speak for its feature, or if that is rare.
-    ratios = _log_count_ratios(
-        Bags(positions.astype(np.int32), bags.offsets), labels, len(active), len(classes)
-    )
+    ratios = _log_count_ratios(inputs, labels, len(classes))
     typical = polarity[: len(embedding)].std() if len(embedding) else 0
     leaning = polarity[active] / typical if typical else np.zeros(len(active))
     documents = vocabulary.table["documents"].to_numpy()
@@ -80,17 +87,17 @@ def _fit(
     variances *= _SKIP_VARIANCE / ((inputs.power(2) @ variances).mean() or 1)
     variances[is_emoticon[active]] = _EMOTICON_VARIANCE
 
-    offsets = inputs @ skip[active]
     head, change = solve(Problem(offsets, dense, inputs, np.sqrt(freedom * variances), labels))
     skip[active] += change
-    skip[: len(embedding)] += project(embedding, head_gain * head[:-2])
-    skip += np.outer(polarity, (score_gain * head[-2]).astype(np.float32))
-    return vocabulary, network.replacing(skip, head[-1])
+    for start in range(0, len(skip), _ROWS_AT_ONCE):
+        some = slice(start, start + _ROWS_AT_ONCE)
+        skip[some][: len(embedding[some])] += project(embedding[some], head_gain * head[:-2])
+        skip[some] += np.outer(polarity[some], score_gain * head[-2])
+    return vocabulary, network.replacing(skip, bias + head[-1])
 
 
-def _log_count_ratios(bags: Bags, labels: NDArray[Any], features: int, classes: int) -> Matrix:
+def _log_count_ratios(inputs: sparse.csr_array, labels: NDArray[Any], classes: int) -> Matrix:
     """Naive Bayes' evidence of each feature for each class, against the classes' mean."""
-    cells = bags.ids * classes + labels[bags.owners()]
-    counts = np.bincount(cells, minlength=features * classes).reshape(-1, classes) + 1
+    counts = (inputs != 0).T @ np.eye(classes)[labels] + 1
     logs = np.log(counts / counts.sum(axis=0))
     return np.asarray(2 * (logs - logs.mean(axis=1, keepdims=True)))

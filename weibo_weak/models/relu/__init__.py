@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from weibo_weak.classes import POLARITIES
 from weibo_weak.models.network import (
+    LAYER_SETTINGS,
     Evidence,
     Network,
     Outputs,
@@ -32,7 +33,8 @@ class Relu(Network):
     """Its tensors have the names of `Layers.tensors`."""
 
     name = "relu"
-    own_settings = tuple(
+    bias_name = "head.bias"
+    own_settings = LAYER_SETTINGS + tuple(
         f"finetune.{key}"
         for key in ("rates", "decays", "pulls", "epochs", "batch", "dropout", "slowdown")
     )

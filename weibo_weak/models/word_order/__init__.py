@@ -52,6 +52,7 @@ class WordOrder(Network):
     name = "word_order"
     own_settings = ("pretrain.width", "finetune.freedom")
     reads_order = True
+    bias_name = "prior"
 
     def __init__(self, tensors: Tensors) -> None:
         features, width = tensors["embedding"].shape
