@@ -8,6 +8,7 @@ import polars as pl
 import weibo_weak
 from tests.benchmarks import models, product
 from tests.benchmarks.ablations import ablations
+from tests.benchmarks.distant_labels import distant_labels
 from tests.benchmarks.measure import isolated, side_by_side, size_on_disk
 from tests.benchmarks.peers import fast_text, nbsvm, snow
 from tests.benchmarks.predicting import distant_lines
@@ -148,6 +149,7 @@ def requirements(bench):
 
 
 BENCHMARKS = {
+    "labels": distant_labels,
     "snownlp": snownlp,
     "fasttext": fasttext,
     "nbsvm": naive_bayes,

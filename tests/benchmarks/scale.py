@@ -1,7 +1,7 @@
 """The `scale` suite: time and memory as the dump grows. Each run is a process of its own."""
 
 import weibo_weak
-from tests.benchmarks import product
+from tests.benchmarks import extremes, product
 from tests.benchmarks.measure import CORES, seconds, size_on_disk
 from tests.benchmarks.tables import Table, check, count, duration, gigabytes
 
@@ -91,5 +91,13 @@ def paper_size(bench):
     _require_sample(costs, per_class)
 
 
-BENCHMARKS = {"growth": growth, "cores": cores, "default": default_recipe, "paper-size": paper_size}
+BENCHMARKS = {
+    "growth": growth,
+    "cores": cores,
+    "default": default_recipe,
+    "lottery": extremes.lottery,
+    "sources": extremes.other_sources,
+    "classes": extremes.many_classes,
+    "paper-size": paper_size,
+}
 ON_REQUEST = {"paper-size"}

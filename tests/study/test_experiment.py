@@ -73,7 +73,9 @@ def test_gold_and_the_run_s_choices_reach_both_recipes(sample, default_run, tmp_
     run, home = tmp_path / "run", tmp_path / "home"
     weibo_weak.run(dump=sample["dump"], out=run, exclude=secret, until="label", settings=settings)
     lexicon.unlink()
-    Builder(run, home, {"gold": gold}, Runtime()).build(PAPER, read_splits(gold, None, None, [], PAPER))
+    Builder(run, home, {"gold": gold}, Runtime()).build(
+        PAPER, read_splits(gold, None, None, [], PAPER)
+    )
     for side in ("paper", "default"):
         distant = pl.read_parquet(home / side / "distant" / "*.parquet")
         assert not set(distant["text"]) & set(rows["text"][:400])
