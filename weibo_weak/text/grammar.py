@@ -99,12 +99,12 @@ def _slot(keys: NDArray[np.int64], key: int) -> int:
 
 @inline
 def _role(data: Bytes, start: int, stop: int, keys: NDArray[np.int64], roles: Bytes) -> int:
-    key = 0
+    key = signed(0)
     for at in range(start, stop):
         key = _with_byte(key, data[unsigned(at)])
     slot = _slot(keys, key)
     if keys[slot] == 0 and stop - start >= _HAN_BYTES:
-        key = _with_byte(0, _STAR)
+        key = _with_byte(signed(0), _STAR)
         for back in range(_HAN_BYTES):
             key = _with_byte(key, data[unsigned(stop - _HAN_BYTES + back)])
         slot = _slot(keys, key)
@@ -115,7 +115,7 @@ def _role(data: Bytes, start: int, stop: int, keys: NDArray[np.int64], roles: By
 def _is_blank(data: Bytes, start: int, stop: int, keys: NDArray[np.int64], roles: Bytes) -> bool:
     if stop - start > _MOST_BLANK_BYTES:
         return False
-    key = 0
+    key = signed(0)
     for at in range(start, stop):
         if data[unsigned(at)] >= _FIRST_LETTER:
             key = _with_byte(key, data[unsigned(at)])

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from weibo_weak.jit import inline, kernel, unsigned
+from weibo_weak.jit import inline, kernel, signed, unsigned
 from weibo_weak.recipe import PathLike, as_paths
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.text.buffers import Bytes, Offsets, StringLists, Strings, character_at, frozen
@@ -98,9 +98,10 @@ def _cut(
     rows: Offsets,
 ) -> int:
     """Write the byte at which each token ends, and return how many of `ends` were written."""
-    ends[0], rows[0], count = offsets[0], 0, 1
+    # A bare 0 or 1 is a type of its own to Numba, which would compile each step once more for it.
+    ends[0], rows[0], count = offsets[0], 0, signed(1)
     for row in range(len(offsets) - 1):
-        at, stop, length = offsets[row], offsets[row + 1], 0
+        at, stop, length = offsets[row], offsets[row + 1], signed(0)
         while at < stop:
             point, width = character_at(data, at)
             if point == 13 and at + 1 < stop and data[unsigned(at + 1)] == 10:
@@ -114,7 +115,7 @@ def _cut(
         _find_route(letters, length, trie, scores, route, steps)
 
         # Neighbouring characters that the route leaves single may be a word unknown to it.
-        at = 0
+        at = signed(0)
         while at < length:
             after = at + steps[unsigned(at)]
             if (after == at + 1) & (steps[unsigned(after)] == 1):
