@@ -4,7 +4,7 @@ PYTEST := $(BIN)/pytest -n auto --dist loadfile
 KERNEL_TESTS := $(wildcard $(addprefix tests/,text network readers labelling models training))
 OLDEST := $(CURDIR)/.venv/oldest
 
-.PHONY: demo test test-bounds test-oldest lint wheel-check bench
+.PHONY: demo test test-bounds test-oldest lint wheel-check bench ready
 
 demo: .venv/has-package
 	$(BIN)/weibo-weak demo
@@ -35,6 +35,9 @@ wheel-check: .venv/has-dev
 # For example: make bench CORPORA=corpora ARGS="speed --only segment"
 bench: .venv/has-bench
 	$(BIN)/python -m tests.benchmarks --corpora "$(CORPORA)" $(ARGS)
+
+ready: .venv/has-package
+	$(BIN)/python pipelines/ready/build.py "$(CORPORA)" $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

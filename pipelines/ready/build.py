@@ -1,0 +1,68 @@
+"""Rebuild the package's ready model: `make ready CORPORA=DIR`. docs/ready.md describes DIR."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import typer
+from written import CLASSES, COLUMNS, written
+
+import weibo_weak
+from weibo_weak.models.folder import READY
+from weibo_weak.network.softmax import softmax
+from weibo_weak.text.identity import identify
+from weibo_weak.text.plain import from_raw
+
+CASES = Path(__file__).parents[2] / "tests/cases"
+# The linear model has learnt from emoticons, which the teacher never saw, and errs elsewhere.
+LINEAR_SHARE = 1 / 3
+
+
+def blended(scored, linear):
+    """The teacher's log-probabilities, mixed with those of the model in the folder `linear`."""
+    second = weibo_weak.SentimentClassifier.load(linear).predict_proba(scored["text"])
+    logs = np.log(np.stack([scored.select(COLUMNS).to_numpy(), second]) + 0.001)
+    mixed = softmax(np.average(logs, axis=0, weights=[1 - LINEAR_SHARE, LINEAR_SHARE]))
+    return scored.select("text").hstack(pl.DataFrame(mixed, COLUMNS, orient="row"))
+
+
+def scored_rows(corpora, linear):
+    """Every text with probabilities. Of repeats, the one from the surer source stays."""
+    messages, clauses = (
+        pl.read_ndjson(corpora / f"teacher/{name}.jsonl.zst") for name in ("messages", "clauses")
+    )
+    labelled = pl.read_ndjson(corpora / "labelled/train.jsonl").select(
+        "text", **{f"p_{name}": (pl.col("label") == name).cast(float) for name in CLASSES}
+    )
+    composed = written(pl.concat([messages, clauses]))
+    rows = pl.concat([labelled, composed, blended(messages, linear), clauses])
+    return rows.filter(pl.Series(identify(from_raw(rows["text"]).texts).ranks).is_first_distinct())
+
+
+def main(corpora: Path, work: Path = Path("ready-work"), out: Path = READY, threads: int = 0):
+    dumps, dev = [corpora / "dump", corpora / "more"], corpora / "labelled/dev.jsonl"
+    tests = [corpora / "labelled/test.jsonl", corpora / "gold/smp_virus_emotions.jsonl"]
+    tests += sorted([*corpora.glob("gold/*/*/*.csv"), *CASES.glob("*.jsonl")])
+    shared = {"threads": threads or None, "progress": True}
+
+    gold = {"gold": corpora / "labelled/train.jsonl", "exclude": [dev, *tests]}
+    linear = weibo_weak.run(dump=dumps, out=work / "linear", until="finetune", **gold, **shared)
+    scored = work / "scored.parquet"
+    scored_rows(corpora, linear.model).write_parquet(scored)
+
+    how = {"dump": [scored, *dumps], "exclude": [dev, *tests], "until": "encode"}
+    run = weibo_weak.run("ready", out=work / "run", **how, **shared)
+    runtime = weibo_weak.Runtime(threads, progress=True) if threads else None
+    model = run.folder / "pretrained"
+    made = weibo_weak.pretrain(
+        run.folder / "shards", model, dev=dev, recipe="ready", runtime=runtime
+    )
+    out.mkdir(parents=True, exist_ok=True)
+    for name in ("manifest.json", *(file.name for file in made.files)):
+        shutil.copyfile(model / name, out / name)
+    print(*made.notes, f"The model is in {out}.")
+
+
+if __name__ == "__main__":
+    typer.run(main)
