@@ -15,13 +15,15 @@ from tests.benchmarks.tables import hardware
 def parser():
     options = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     add = options.add_argument
-    add("suite", nargs="?", default="speed", choices=["speed", "breadth", "scale", "accuracy"])
+    suites = ["speed", "breadth", "scale", "accuracy", "ready"]
+    add("suite", nargs="?", default="speed", choices=suites)
     add("--corpora", default="", metavar="DIR", help=f"a folder with {LAYOUT}")
     add("--only", nargs="+", metavar="NAME", help="benchmarks to run; a wrong name lists them")
     add("--work", type=Path, default=Path("bench-work"), metavar="DIR", help="scratch space")
     add("--repeats", type=int, metavar="N", help="timings behind a median (3; 1 with --quick)")
     add("--quick", action="store_true", help="tiny sizes, only to see that everything runs")
     add("--bert", action="store_true", help="accuracy: also fine-tune BERT, minutes a split")
+    add("--teacher", type=Path, metavar="DIR", help="ready: also score this trained teacher")
     add("--sets", nargs="+", choices=SETS, help="accuracy: only these gold sets")
     add("--splits", nargs="+", choices=SPLITS, help="accuracy: only these splits")
     add("--bert-sets", nargs="+", choices=SETS, help="accuracy: BERT only on these gold sets")

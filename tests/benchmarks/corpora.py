@@ -47,6 +47,11 @@ class Corpora(NamedTuple):
     def emotions(self):
         return self.folder / "gold" / "smp_virus_emotions.jsonl"
 
+    @property
+    def labelled(self):
+        """Only the `ready` suite needs it."""
+        return self.folder / "labelled" / "test.jsonl"
+
     def splits(self, sets=None, numbers=None):
         return [
             Split(name, *(self.folder / "gold" / name / number / f"{role}.csv" for role in ROLES))

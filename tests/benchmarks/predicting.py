@@ -18,13 +18,16 @@ def distant_lines(run, rows):
     return fast_text.lines(distant["text"], distant["label"])
 
 
-def bulk(bench):
+def bulk(bench, model=None, lead="predict"):
     run = bench.finished("default")
     lines = distant_lines(run, 100_000)
     for rows in (bench.size(20_000, 2000), bench.size(1_000_000, 20_000)):
-        ours, theirs = isolated(_race_bulk, run / "model", lines, bench.texts(rows), bench.repeats)
-        work, peer = "Predicting a list of raw texts", "rjieba + fastText, a process a core"
-        compare(work, f"{count(rows)} messages", ours, peer, theirs, "predict")
+        ours, theirs = isolated(
+            _race_bulk, model or run / "model", lines, bench.texts(rows), bench.repeats
+        )
+        work = f"Predicting a list of raw texts, `{model or 'default'}`"
+        peer = "rjieba + fastText, a process a core"
+        compare(work, f"{count(rows)} messages", ours, peer, theirs, lead)
 
 
 def _race_bulk(model, lines, column, repeats):
@@ -57,8 +60,8 @@ def _race_one(model, texts, repeats):
     return race(works, repeats)
 
 
-def start(bench):
-    model = bench.finished("default") / "model"
+def start(bench, model=None):
+    model = model or bench.finished("default") / "model"
     load = f"import weibo_weak; weibo_weak.SentimentClassifier.load({str(model)!r})"
     works = {
         "peer": lambda: python("-c", f"import jieba; jieba.lcut({MESSAGE!r})"),

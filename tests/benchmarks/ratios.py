@@ -11,6 +11,8 @@ LEADS = {
     "shards": (2, 4),
     "model": (3, 6),
     "predict": (2, 5),
+    "predict with ready": (1.5, 3),
+    "ready over BERT": (1000, 3000),
     "one": (10, 30),
     "start": (1, 2),
 }
