@@ -123,6 +123,10 @@ def inspect(
     encoding: o.Encoding = None,
 ) -> None:
     """Show how a raw file would be read, or the manifest of a stage or model folder."""
+    if path == Path("ready") and not path.exists():
+        from weibo_weak.models.folder import model_folder
+
+        path = model_folder(path)
     if (path / "messages" / MARKER).exists():
         from weibo_weak.study.runs import current_stages, finished_stages
 
