@@ -80,7 +80,7 @@ class Room(NamedTuple):
     def of(cls, width: int, texts: Sequences) -> Self:
         """Room for any one of `texts`."""
         longest = len(texts.states) if texts.rows < 2 else int(texts.sizes.max())
-        size = (longest + 2) * width
+        size = (max(longest, 1) + 2) * width
         space = aligned(3 * size + 12 * width)
         by_token, by_text = space[: 3 * size].reshape(3, -1), space[3 * size :].reshape(2, -1)
         narrow = (0,) * (width // LANES)
