@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import typer
-from written import CLASSES, COLUMNS, written
+from written import CLASSES, COLUMNS, negates_a_listed_word, written
 
 import weibo_weak
 from weibo_weak.models.folder import READY
@@ -17,6 +17,7 @@ from weibo_weak.text.plain import from_raw
 CASES = Path(__file__).parents[2] / "tests/cases"
 # The linear model has learnt from emoticons, which the teacher never saw, and errs elsewhere.
 LINEAR_SHARE = 1 / 3
+SURE_CLAUSE = 0.7
 
 
 def blended(scored, linear):
@@ -36,6 +37,9 @@ def scored_rows(corpora, linear):
         "text", **{f"p_{name}": (pl.col("label") == name).cast(float) for name in CLASSES}
     )
     composed = written(pl.concat([messages, clauses]))
+    # Clauses that the teacher is unsure of would only teach doubt about every short negation.
+    is_sure = pl.max_horizontal(COLUMNS) > SURE_CLAUSE
+    clauses = clauses.filter(is_sure, ~pl.col("text").str.contains(negates_a_listed_word()))
     rows = pl.concat([labelled, composed, blended(messages, linear), clauses])
     return rows.filter(pl.Series(identify(from_raw(rows["text"]).texts).ranks).is_first_distinct())
 

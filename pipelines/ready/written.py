@@ -76,6 +76,8 @@ class Writer:
         if side == "neutral" or self.random.random() < 0.45:
             return self.random.choice(self.clauses[side])
         if self.random.random() < 0.2:
+            return self.pick(side, "facts")
+        if self.random.random() < 0.2:
             return self.about("remarks", self.pick(side, "remarks"))
         kind = self.random.choice(["qualities", "qualities", "feelings"])
         if self.random.random() < 0.15:
@@ -112,10 +114,25 @@ class Writer:
         for word in self.words[side]["remarks"] * 4:
             yield self.frame("{0}，{1} {1}，{0} {0}_{1}", self.clause("neutral"), word), SURE[side]
 
+    def short_negations(self, side):
+        for kind in ("qualities", "feelings", "attitudes"):
+            for word in self.words[side][kind]:
+                for frame in entries(FRAMES["short_negations"]) if word[0] != "不" else ():
+                    yield frame.format(word), NEGATED[side]
+
     def returns(self, side):
         frames = FRAMES["returning" if side == "positive" else "not_returning"]
         for word in self.words["positive"]["returns"] * 20:
             yield self.sentence("returns", self.frame(frames, word)), SURE[side]
+
+    def lists(self, side):
+        """Facts alone, and several clauses of one side, as in a review."""
+        for fact in self.words[side]["facts"]:
+            yield fact, SURE[side]
+            for _ in range(6):
+                yield self.sentence("facts", fact), SURE[side]
+        for _ in range(1500):
+            yield "，".join(self.clause(side) for _ in range(self.random.randint(2, 4))), SURE[side]
 
     def contrasts(self, side):
         one_sided = FRAMES["to_praise" if side == "positive" else "to_blame"]
@@ -154,14 +171,28 @@ class Writer:
     def emoji(self, side):
         """Only a plain label teaches an emoji's weight. Each text must be a new one."""
         label = tuple(float(name == side) for name in CLASSES)
-        for emoji in self.words[side]["emoji"] * 12:
+        for emoji in self.words[side]["emoji"] * 24:
             yield f"{self.clause('neutral')}，{self.pick('neutral', 'things')}{emoji}", label
+
+
+def negates_a_listed_word():
+    """A pattern for the clauses that these rows label better than the teacher does."""
+    kinds = "qualities", "feelings", "attitudes", "possessions"
+    words = [word for side in OPPOSITE for kind in kinds for word in entries(TABLES[side][kind])]
+    return f"[不没无](?:有|是|算|会|太|很|够|怎么|那么|什么)*(?:{'|'.join(words)})[了的啊呀吧]?$"
 
 
 def written(scored, seed=0):
     """A table of `text` and `p_<class>`. `scored` is another such, to take clauses from."""
     writer = Writer(scored, seed)
-    parts = writer.words_in_frames, writer.returns, writer.contrasts, writer.english
+    parts = (
+        writer.words_in_frames,
+        writer.short_negations,
+        writer.returns,
+        writer.lists,
+        writer.contrasts,
+        writer.english,
+    )
     rows = [row for part in parts for side in OPPOSITE for row in part(side)]
     rows += [*writer.neutral(), *(row for side in CLASSES for row in writer.emoji(side))]
     table = pl.DataFrame([(text, *p) for text, p in rows], ["text", *COLUMNS], orient="row")

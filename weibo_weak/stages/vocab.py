@@ -21,7 +21,7 @@ from weibo_weak.store.tasks import Outcome, Stored, Task
 from weibo_weak.store.workspace import Workspace
 from weibo_weak.text.buffers import StringLists
 from weibo_weak.text.exclusion import Files, excluded_identities
-from weibo_weak.text.features import Segmented
+from weibo_weak.text.features import KINDS, Segmented
 from weibo_weak.text.privacy import without_long_numbers
 from weibo_weak.text.settings import TextSettings
 from weibo_weak.text.vocabulary import (
@@ -64,7 +64,8 @@ def vocab(
 
     def make(space: Workspace) -> Manifest:
         tasks = [
-            Task(_count_part, (p, text), [p.part.checksum, text.features]) for p in source.parts
+            Task(_count_part, (p, text), [p.part.checksum, text.features, bool(text.grammar)])
+            for p in source.parts
         ]
         if labelled:
             tasks.append(Task(_count_gold, (labelled, text), space.identity))
@@ -122,6 +123,10 @@ def _write_counts(
         {NEGATIVE: NEGATIVE_ROW, POSITIVE: POSITIVE_ROW}, default=UNLABELLED
     )
     counts = pl.DataFrame(count_features(rows, text.features, groups.to_numpy()))
+    if text.grammar:
+        # In a sum over a token's features, its many letters would drown an English word.
+        is_word = pl.col("kind") == KINDS.index("word")
+        counts = counts.filter(is_word | ~pl.col("token").str.contains(r"^[a-z]{1,2}$"))
     return {"counts": write_buckets(counts, "key", folder / "counts")}
 
 
