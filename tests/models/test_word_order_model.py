@@ -117,3 +117,20 @@ def test_it_fine_tunes_to_other_classes(run, sample):
     labels = gold["label"].replace({"negative": "blame", "positive": "praise"})
     classifier = SentimentClassifier.load(run.folder / "pretrained").fit(gold["text"], labels)
     assert classifier.score(gold["text"], labels) > 0.8
+
+
+def test_plain_labels_teach_an_emoticon_and_probabilities_are_learnt(write_jsonl, tmp_path):
+    def row(number, text, negative, positive):
+        chances = {"p_negative": negative, "p_neutral": 1 - negative - positive}
+        return {"text": f"第{number}次{text}", "p_positive": positive, **chances}
+
+    kinds = [("出门[鸭梨]", 1, 0), ("出门[熊猫]", 0, 1), ("开会", 0, 0), ("下雨", 0.6, 0.1)]
+    dump = write_jsonl("scores.jsonl", [row(n, *kinds[n % 4]) for n in range(4000)])
+    settings = {"label.sources": ["scores"], "label.balance": False}
+    done = weibo_weak.run(
+        RECIPE, dump=dump, out=tmp_path / "run", settings=settings, until="pretrain"
+    )
+    classifier = SentimentClassifier.load(done.model)
+    texts = ["第7次出门[鸭梨]", "第7次出门[熊猫]", "第7次开会", ""]
+    assert classifier.predict(texts).tolist() == ["negative", "positive", "neutral", "neutral"]
+    np.testing.assert_allclose(classifier.predict_proba(["第7次下雨"]), [[0.6, 0.3, 0.1]], atol=0.1)
