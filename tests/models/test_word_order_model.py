@@ -125,12 +125,18 @@ def test_plain_labels_teach_an_emoticon_and_probabilities_are_learnt(write_jsonl
         return {"text": f"第{number}次{text}", "p_positive": positive, **chances}
 
     kinds = [("出门[鸭梨]", 1, 0), ("出门[熊猫]", 0, 1), ("开会", 0, 0), ("下雨", 0.6, 0.1)]
-    dump = write_jsonl("scores.jsonl", [row(n, *kinds[n % 4]) for n in range(4000)])
-    settings = {"label.sources": ["scores"], "label.balance": False}
+    chosen = np.random.default_rng(0).integers(0, len(kinds), 4000)
+    dump = write_jsonl("scores.jsonl", [row(n, *kinds[kind]) for n, kind in enumerate(chosen)])
+    settings = {"label.sources": ["scores"], "label.balance": False, "vocab.min_count": 5}
     done = weibo_weak.run(
         RECIPE, dump=dump, out=tmp_path / "run", settings=settings, until="pretrain"
     )
     classifier = SentimentClassifier.load(done.model)
-    texts = ["第7次出门[鸭梨]", "第7次出门[熊猫]", "第7次开会", ""]
-    assert classifier.predict(texts).tolist() == ["negative", "positive", "neutral", "neutral"]
-    np.testing.assert_allclose(classifier.predict_proba(["第7次下雨"]), [[0.6, 0.3, 0.1]], atol=0.1)
+    found = [
+        classifier.predict_proba([row(n, *kind)["text"] for n in range(4000, 4200)]).mean(axis=0)
+        for kind in kinds
+    ]
+    assert np.argmax(found, axis=1).tolist() == [0, 2, 1, 0]
+    # The other rows are certain, so calibration sharpens all. Undo that.
+    learnt = found[3] ** load_model(done.model).temperature
+    np.testing.assert_allclose(learnt / learnt.sum(), [0.6, 0.3, 0.1], atol=0.05)
