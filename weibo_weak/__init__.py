@@ -18,6 +18,7 @@ from weibo_weak.store import forks
 
 if TYPE_CHECKING:
     from weibo_weak.classifier import SentimentClassifier
+    from weibo_weak.models.folder import export
     from weibo_weak.recipe import Recipe, load_recipe
     from weibo_weak.scoring.evaluation import evaluate
     from weibo_weak.scoring.prediction import predict
@@ -42,6 +43,7 @@ _HOMES = {
     "Segmenter": "text.segmenter",
     "SentimentClassifier": "classifier",
     "Shards": "training.shards",
+    "export": "models.folder",
     "evaluate": "scoring.evaluation",
     "load_recipe": "recipe",
     "predict": "scoring.prediction",
@@ -54,8 +56,8 @@ _HOMES = {
 __all__ = [
     "InputError", "Recipe", "RecipeError", "Runtime", "Segmenter", "SentimentClassifier",
     "SetupError", "Shards", "StoreError", "TrainingError", "WeiboWeakError", "audit", "encode",
-    "evaluate", "experiment", "finetune", "ingest", "label", "load_recipe", "predict", "pretrain",
-    "report", "run", "segment", "vocab",
+    "evaluate", "experiment", "export", "finetune", "ingest", "label", "load_recipe", "predict",
+    "pretrain", "report", "run", "segment", "vocab",
 ]  # fmt: skip
 
 forks.watch()

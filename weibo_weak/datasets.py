@@ -106,6 +106,7 @@ class ModelDetails(msgspec.Struct):
     text: TextSettings
     recipe: Recipe
     history: History
+    scoring_only: bool = False
 
 
 class EvaluationDetails(msgspec.Struct):
@@ -212,7 +213,7 @@ SHARDS = Dataset(
     "shards",
     ShardsDetails,
     ("features", "label", "emoticons", "probabilities", "sequence"),
-    ("stages/encode", "text", "network/bags", "network/sequences"),
+    ("stages/encode", "text", "network/bags", "network/sequences", "training/shards"),
 )
 MODEL = Dataset("model", ModelDetails, (), ("stages/pretrain", "stages/finetune", *_MODEL_CODE))
 EVALUATION = Dataset(

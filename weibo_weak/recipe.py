@@ -85,6 +85,7 @@ class PretrainSettings(Settings, frozen=True):
     """The network, and its training on distant rows."""
 
     network: str = "bag"
+    ready: bool = True
     hidden: Annotated[tuple[Annotated[int, Meta(ge=1, le=4096)], ...], Meta(min_length=1)] = (64,)
     width: Annotated[int, Meta(ge=16, le=128, multiple_of=16)] = 32
     activation: Literal["linear", "relu"] = "linear"

@@ -51,7 +51,9 @@ def main(corpora: Path, work: Path = Path("ready-work"), out: Path = READY, thre
     shared = {"threads": threads or None, "progress": True}
 
     gold = {"gold": corpora / "labelled/train.jsonl", "exclude": [dev, *tests]}
-    linear = weibo_weak.run(dump=dumps, out=work / "linear", until="finetune", **gold, **shared)
+    linear = weibo_weak.run(
+        "fast", dump=dumps, out=work / "linear", until="finetune", **gold, **shared
+    )
     scored = work / "scored.parquet"
     scored_rows(corpora, linear.model).write_parquet(scored)
 

@@ -111,7 +111,9 @@ def test_regression_reaches_scikit_learns_optimum():
     random = np.random.default_rng(0)
     dense, labels = random.normal(size=(80, 3)), random.integers(0, 3, 80)
     bags = sparse.csr_array((random.random((80, 40)) < 0.1).astype(float))
-    head, skip = solve(Problem(np.zeros((80, 3)), dense, bags, np.full((40, 3), 2.0), labels))
+    head, skip = solve(
+        Problem(np.zeros((80, 3)), dense, bags, np.full((40, 3), 2.0), np.eye(3)[labels])
+    )
     reference = LogisticRegression(fit_intercept=False, tol=1e-9)
     reference.fit(np.column_stack([dense, 2 * bags.toarray()]), labels)
     np.testing.assert_allclose(np.vstack([head, skip / 2]), reference.coef_.T, atol=5e-3)

@@ -20,7 +20,7 @@ class Scores(Source):
     """A text has its likeliest class, and pretraining learns from all its probabilities."""
 
     name, cue = "scores", "score"
-    labels_whole_messages = True
+    is_judgement = labels_whole_messages = True
 
     def __init__(self, recipe: Recipe, lexicon: Lexicon, dump: MessagesDetails) -> None:
         super().__init__(recipe, lexicon, dump)

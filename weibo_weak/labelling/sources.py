@@ -71,6 +71,7 @@ class Source(ABC):
         undecided: The reason for dropping a text on which it votes `UNDECIDED`.
         classes: What it chooses from.
         uses_pictures: Its cues are pictures, which crawlers strip and adverts are full of.
+        is_judgement: Its vote is what a person or a model made of the whole text.
         labels_whole_messages: Its vote is about a message with its quoted chain, as one text.
     """
 
@@ -79,6 +80,7 @@ class Source(ABC):
     undecided: ClassVar[str] = "cues of several classes"
     classes: tuple[str, ...]
     uses_pictures: ClassVar[bool] = False
+    is_judgement: ClassVar[bool] = False
     labels_whole_messages: ClassVar[bool] = False
 
     def __init__(self, recipe: Recipe, lexicon: Lexicon, dump: MessagesDetails) -> None:

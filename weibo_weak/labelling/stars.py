@@ -26,6 +26,7 @@ class Stars(Source):
 
     name, cue, undecided = "stars", "rating", "middling stars"
     classes = POLARITIES
+    is_judgement = True
 
     def might_label(self, texts: Strings, messages: pa.Table) -> Flags:
         return np.asarray(messages["stars"].is_valid())

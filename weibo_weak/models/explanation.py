@@ -40,8 +40,7 @@ def explain(model: Model, texts: Any) -> pa.LargeListArray:
     )
     owners = np.concatenate([rows.tokens.owners(), rows.emoticons.owners()])
     weights = toward_prediction(np.concatenate([of_tokens, of_emoticons]), owners)
-    # In a bag, a word counts once however often it is written.
-    words, owners, weights = _weightiest(words, owners, weights, network.reads_order)
+    words, owners, weights = _weightiest(words, owners, weights)
 
     empty = network.outputs(without_emoticons(StringLists.empty(1)), vocabulary).logits
     priors = toward_prediction(np.broadcast_to(empty, logits.shape), every_row).round(2)
@@ -59,15 +58,14 @@ def explain(model: Model, texts: Any) -> pa.LargeListArray:
 
 
 def _weightiest(
-    words: pa.Array, owners: NDArray[Any], weights: NDArray[Any], repeats_add_up: bool
+    words: pa.Array, owners: NDArray[Any], weights: NDArray[Any]
 ) -> tuple[pa.Array, NDArray[Any], NDArray[Any]]:
-    how = "sum" if repeats_add_up else "mean"
     found = (
         pa.table({"row": owners, "word": words, "weight": weights})
         .group_by(["row", "word"], use_threads=False)
-        .aggregate([("weight", how)])
+        .aggregate([("weight", "sum")])
     )
-    owners, weights = found["row"].to_numpy(), found[f"weight_{how}"].to_numpy().round(2)
+    owners, weights = found["row"].to_numpy(), found["weight_sum"].to_numpy().round(2)
     order = np.lexsort((-abs(weights), owners))
     place_in_row = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
     best = order[place_in_row < _WORDS]

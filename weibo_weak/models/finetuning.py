@@ -22,6 +22,7 @@ from weibo_weak.training.shares import expected_shares
 def finetune_model(model: Model, gold: Prepared, recipe: Recipe, runtime: Runtime) -> Model:
     """A new model, with settings and temperature chosen on `gold.dev`."""
     settings = recipe.finetune
+    model.check_trainable()
     check_settings(type(model.network), recipe, "finetune")
     expected = expected_shares(settings.shares, gold.classes, gold.shares)
     if is_reversed := agreement(model, gold.train) < CLEARLY_REVERSED:

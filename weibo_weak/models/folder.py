@@ -1,5 +1,6 @@
 """A model's folder: a manifest, safetensors weights and the vocabulary. Nothing is pickled."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,7 @@ def load_model(folder: PathLike) -> Model:
             temperature=details.temperature,
             seen=seen,
             history=details.history,
+            scoring_only=details.scoring_only,
         )
     except (ValueError, KeyError) as error:
         raise StoreError(f"{folder} is not a whole model: {error}. Train it again.") from None
@@ -52,7 +54,13 @@ def stored_recipe(folder: PathLike) -> Recipe:
 
 def contents(model: Model) -> tuple[dict[str, bytes], ModelDetails]:
     """The files and the manifest's details that store `model`."""
-    tensors = {**model.network.tensors(), _SEEN: model.seen}
+    network, vocabulary = model.network, model.vocabulary
+    tensors = {
+        **(network.scoring_tensors() if model.scoring_only else network.tensors()),
+        _SEEN: model.seen,
+    }
+    if model.scoring_only:
+        vocabulary = Vocabulary(vocabulary.table.select(["key"]), vocabulary.text)
     weights = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in tensors.items()})
     details = ModelDetails(
         classes=model.classes,
@@ -65,8 +73,9 @@ def contents(model: Model) -> tuple[dict[str, bytes], ModelDetails]:
             vocab=model.recipe.vocab, pretrain=model.recipe.pretrain, finetune=model.recipe.finetune
         ),
         history=model.history,
+        scoring_only=model.scoring_only,
     )
-    return {WEIGHTS_FILE: weights, VOCABULARY_FILE: model.vocabulary.encode()}, details
+    return {WEIGHTS_FILE: weights, VOCABULARY_FILE: vocabulary.encode()}, details
 
 
 def save_model(model: Model, out: PathLike) -> Manifest:
@@ -76,6 +85,20 @@ def save_model(model: Model, out: PathLike) -> Manifest:
     return MODEL.workspace(out, {}, inputs).build(
         lambda space: space.publish(files=files, details=details)
     )
+
+
+def export(model: PathLike, out: PathLike) -> Manifest:
+    """Write a much smaller copy of `model`, which scores and explains but cannot be trained."""
+    if _is_whole_model(Path(out)):
+        raise StoreError(f"{out} holds a model that can be trained. Give --out another folder.")
+    return save_model(replace(load_model(model), scoring_only=True), out)
+
+
+def _is_whole_model(folder: Path) -> bool:
+    try:
+        return not MODEL.open(folder).details.scoring_only
+    except StoreError:
+        return False
 
 
 def is_finetuned(folder: Path) -> bool:

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from weibo_weak.errors import InputError
+from weibo_weak.errors import InputError, TrainingError
 from weibo_weak.history import History
 from weibo_weak.models.network import Network
 from weibo_weak.network.softmax import softmax
@@ -39,6 +39,7 @@ class Model:
         temperature: What the logits are divided by.
         seen: The identities of the gold texts that it was trained on.
         history: Learning curves and chosen settings.
+        scoring_only: It was exported, and lacks what further training needs.
     """
 
     vocabulary: Vocabulary
@@ -48,10 +49,19 @@ class Model:
     temperature: float = 1.0
     seen: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
     history: History = field(default_factory=History)
+    scoring_only: bool = False
 
     def __post_init__(self) -> None:
         if self.network.shape != (len(self.vocabulary), len(self.classes)):
             raise ValueError("its weights were made for another vocabulary or other classes")
+
+    def check_trainable(self) -> None:
+        """Refuse to train an exported model."""
+        if self.scoring_only:
+            raise TrainingError(
+                "This model was exported for scoring only. Start from the folder that it was "
+                "exported from."
+            )
 
     def of_classes(self, classes: Iterable[str]) -> "Model":
         """The model that chooses among `classes` alone, with their odds unchanged."""
@@ -77,6 +87,14 @@ class Model:
             return self._score_raw(batches[0])
         scored = (runtime.map if runtime else map)(self._score_raw, batches)
         return Scored(*map(np.concatenate, zip(*scored, strict=True)))
+
+    def features(self, texts: Any, runtime: Runtime) -> NDArray[np.float32]:
+        """A row of numbers for each raw message: what the network's head reads."""
+
+        def of_batch(batch: Strings) -> NDArray[np.float32]:
+            return self.network.features(self.vocabulary.text.segment(batch), self.vocabulary)
+
+        return np.concatenate(list(runtime.map(of_batch, Strings.of(texts).batches(_BATCH_BYTES))))
 
     def score_segmented(self, rows: Segmented) -> Scored:
         """Score texts that are already cut."""

@@ -47,6 +47,11 @@ class Evidence(NamedTuple):
     emoticons: NDArray[Any]
     negated: NDArray[np.bool_] | None = None
 
+    def shared_among_repeats(self, rows: Segmented) -> "Evidence":
+        """For a bag, in which a word counts once however often it is written."""
+        tokens, emoticons = (each.repeats()[:, None] for each in rows)
+        return self._replace(tokens=self.tokens / tokens, emoticons=self.emoticons / emoticons)
+
 
 class Pretraining(NamedTuple):
     """The work of pretraining.
@@ -66,12 +71,12 @@ class Pretraining(NamedTuple):
 
 
 class Pretrained(NamedTuple):
-    """A network with an output for each class of the shards, and its calibration."""
+    """A network that has seen no gold, and its calibration."""
 
     vocabulary: Vocabulary
     network: "Network"
     temperature: float
-    history: PretrainHistory
+    history: PretrainHistory | None
 
 
 class Tuned(NamedTuple):
@@ -118,6 +123,14 @@ class Network(ABC):
     def of_classes(self, positions: Sequence[int]) -> "Network":
         """The network that has only these outputs."""
 
+    def scoring_tensors(self) -> Tensors:
+        """What is stored of a model that will not be trained further."""
+        return self.tensors()
+
+    def was_pretrained_on(self, counted: Vocabulary, own: Vocabulary) -> bool:
+        """Whether shards with the vocabulary `counted` suit this network, which has `own`."""
+        return own.shareable().starts_with(counted.shareable())
+
     def shifted(self, change: NDArray[Any]) -> "Network":
         """The network whose logits are all higher by `change`."""
         tensors = self.tensors()
@@ -128,14 +141,16 @@ class Network(ABC):
         """Score texts that are already cut."""
 
     @abstractmethod
+    def features(self, rows: Segmented, vocabulary: Vocabulary) -> NDArray[np.float32]:
+        """What the network makes of each text before its head reads it."""
+
+    @abstractmethod
     def evidence(self, rows: Segmented, vocabulary: Vocabulary) -> Evidence:
         """What an explanation is made from."""
 
     @classmethod
     @abstractmethod
-    def untrained(
-        cls, vocabulary: Vocabulary, settings: PretrainSettings
-    ) -> tuple[Vocabulary, "Network"]:
+    def untrained(cls, vocabulary: Vocabulary, settings: PretrainSettings) -> Pretrained:
         """The start of training on gold alone, with the two polarities as its classes."""
 
     @classmethod

@@ -18,13 +18,14 @@ def pretrain_model(job: Pretraining, recipe: Recipe) -> Model:
     kind = kind_for(job.settings)
     check_settings(kind, recipe, "pretrain")
     if start:
+        start.check_trainable()
         check_same_network(start.recipe, recipe)
     if start and start.classes != shards.classes:
         raise TrainingError(
             f"The model has the classes {', '.join(start.classes)}, and {shards.folder} has "
             f"{', '.join(shards.classes)}. Pretraining can go on only with the same classes."
         )
-    if start and not start.vocabulary.shareable().starts_with(shards.vocabulary.shareable()):
+    if start and not start.network.was_pretrained_on(shards.vocabulary, start.vocabulary):
         raise TrainingError(shards.other_vocabulary())
     vocabulary, network, temperature, history = kind.pretrain(job)
     # This run's fine-tuning settings are no input of this stage, so they could go stale here.

@@ -1,6 +1,6 @@
 """Softmax regression with a Gaussian prior, solved to its optimum."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,22 +15,22 @@ class Problem(NamedTuple):
     """Logits are `offsets + dense @ head + bags @ (spreads * skip)`.
 
     Every entry of `head` and `skip` has a standard normal prior, so the scale of `dense` and
-    `spreads` says how freely each weight may move.
+    `spreads` says how freely each weight may move. A row of `wanted` has the share of each class
+    in a row's target, times the weight of that row.
     """
 
     offsets: Matrix
     dense: Matrix
     bags: sparse.csr_array
     spreads: Matrix
-    labels: NDArray[Any]
+    wanted: Matrix
 
 
 def solve(problem: Problem) -> tuple[Matrix, Matrix]:
     """The most probable `head`, and `spreads * skip`."""
-    offsets, dense, bags, spreads, labels = problem
-    rows, classes = offsets.shape
+    offsets, dense, bags, spreads, wanted = problem
+    classes, weights = offsets.shape[1], wanted.sum(axis=1, keepdims=True)
     by_feature = bags.T.tocsr()
-    wanted = np.eye(classes)[labels]
     probabilities = np.empty_like(offsets)
 
     def unpack(vector: Matrix) -> tuple[Matrix, Matrix]:
@@ -47,12 +47,12 @@ def solve(problem: Problem) -> tuple[Matrix, Matrix]:
     def loss_and_gradient(vector: Matrix) -> tuple[float, Matrix]:
         logs = log_softmax(offsets + forward(vector))
         np.exp(logs, out=probabilities)
-        loss = vector @ vector / 2 - logs[np.arange(rows), labels].sum()
-        return loss, vector + backward(probabilities - wanted)
+        loss = vector @ vector / 2 - np.vdot(logs, wanted)
+        return float(loss), vector + backward(weights * probabilities - wanted)
 
     def curvature(_: Matrix, direction: Matrix) -> Matrix:
         # Newton-CG asks for this only at the point whose gradient it took last.
-        change = probabilities * forward(direction)
+        change = weights * probabilities * forward(direction)
         return direction + backward(change - probabilities * change.sum(axis=1, keepdims=True))
 
     start = np.zeros((dense.shape[1] + len(spreads)) * classes)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from weibo_weak.classes import NEGATIVE, NEUTRAL, POLARITIES, POSITIVE
+from weibo_weak.classes import NEGATIVE, POLARITIES, POSITIVE, SENTIMENTS
 from weibo_weak.datasets import EVALUATION, MODEL, EvaluationDetails
 from weibo_weak.errors import InputError
 from weibo_weak.labelling.meanings import polarities
@@ -59,7 +59,7 @@ def _write(folder: Path, model: Path, gold: Gold, file: PathLike) -> Outcome:
 
 def _evaluate(model: Model, gold: Gold, file: PathLike) -> tuple[Evaluation, pl.DataFrame]:
     notes = list(gold.notes)
-    if set(gold.labels) == set(POLARITIES) and model.classes == (NEGATIVE, NEUTRAL, POSITIVE):
+    if set(gold.labels) == set(POLARITIES) and model.classes == SENTIMENTS:
         model = model.of_classes(POLARITIES)
         notes.append("The file has no neutral row, so the model chose between the other two.")
     rows = GoldRows.of(gold).of_classes(model.classes)

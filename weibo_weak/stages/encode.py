@@ -17,6 +17,7 @@ from weibo_weak.store.tasks import Outcome, Stored, Task
 from weibo_weak.store.workspace import Workspace, total_counts
 from weibo_weak.text.buffers import StringLists
 from weibo_weak.text.vocabulary import VOCABULARY_FILE, Vocabulary, without_emoticons
+from weibo_weak.training.shards import FIRST_TEXTS_FILE, MOST_HELD_BACK
 
 
 def encode(
@@ -46,7 +47,7 @@ def encode(
         mean = total["features"] / source.manifest.rows_out
         return space.publish(
             [receipt.files[0] for receipt in receipts],
-            {VOCABULARY_FILE: known.encode()},
+            {VOCABULARY_FILE: known.encode(), **_first_texts(source.parts[0])},
             notes=[
                 f"{mean:.1f} of {len(known):,} features a row; {total['empty']:,} rows have none."
             ],
@@ -61,6 +62,12 @@ def encode(
 
     reads = [Path(tokens), Path(vocabulary)]
     return SHARDS.workspace(out, {}, inputs, runtime, reads).build(make)
+
+
+def _first_texts(part: Stored) -> dict[str, bytes]:
+    """Pretraining may have to read its held-back rows with another network."""
+    rows = pl.DataFrame(read_part(part, ["text", "labelled_by"])[:MOST_HELD_BACK])
+    return {FIRST_TEXTS_FILE: rows.write_ipc(None).getvalue()} if rows.width == 2 else {}
 
 
 def _encode(

@@ -13,6 +13,8 @@ def current_details(manifest: Manifest) -> dict[str, Any]:
     if manifest.format_version == 1:
         if manifest.kind == "model":
             details["network"] = _VERSION_1_NETWORKS[details["network"]]
+            recipe = details["recipe"]
+            details["recipe"] = {**recipe, "pretrain": {**recipe["pretrain"], "ready": False}}
         elif manifest.kind == "messages":
             details["kept"] = manifest.settings["keep"]
         elif "classes" in details:

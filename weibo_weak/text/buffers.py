@@ -137,6 +137,13 @@ class StringLists(NamedTuple):
         """The row of each item."""
         return np.repeat(np.arange(self.rows), np.diff(self.offsets))
 
+    def repeats(self) -> Offsets:
+        """How often each item is in its own row."""
+        codes = self.items.to_arrow().dictionary_encode().indices.to_numpy()
+        pairs = self.owners() * self.items.rows + codes
+        _, pair, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+        return counts[pair]
+
     def has_any(self, wanted: Iterable[str]) -> NDArray[np.bool_]:
         """Whether each row has one of `wanted`."""
         import pyarrow.compute as pc

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from weibo_weak.datasets import SHARDS
@@ -17,7 +18,8 @@ from weibo_weak.store.runtime import Runtime
 from weibo_weak.text.vocabulary import VOCABULARY_FILE, Vocabulary
 
 _HELD_BACK_SHARE = 0.05
-_MOST_HELD_BACK = 10_000
+MOST_HELD_BACK = 10_000
+FIRST_TEXTS_FILE = "first-texts.arrow"
 
 
 class Batch(NamedTuple):
@@ -151,7 +153,14 @@ class Shards:
         """The first few stored rows, to validate on where there is no gold."""
         first = self.read(0)
         share = round(_HELD_BACK_SHARE * self.manifest.rows_out)
-        return first.between(0, min(_MOST_HELD_BACK, max(share, 1), len(first.labels) // 2))
+        return first.between(0, min(MOST_HELD_BACK, max(share, 1), len(first.labels) // 2))
+
+    def first_texts(self) -> pa.Table:
+        """The `text` and `labelled_by` of the rows that may be held back. Version 1 has none."""
+        for file in self.manifest.files:
+            if file.name == FIRST_TEXTS_FILE:
+                return pa.ipc.open_file(pa.py_buffer(file.read(self.folder))).read_all()
+        return pa.table({"text": [], "labelled_by": []})
 
     def shuffled(
         self, seed: int = 0, epoch: int = 0, *, held_back: int = 0, done: int = 0

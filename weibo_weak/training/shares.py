@@ -10,7 +10,7 @@ from weibo_weak.readers.labels import class_names
 from weibo_weak.recipe import Shares
 
 # With `auto`, no class is expected less than this often for each text of the commonest class.
-_LEAST_RATIO = 0.5
+_LEAST_RATIO = 1 / 3
 
 
 def expected_shares(
@@ -19,7 +19,7 @@ def expected_shares(
     """What `finetune.shares` asks for, adding up to 1.
 
     >>> expected_shares("auto", "ab", np.array([0.95, 0.05])).round(2).tolist()
-    [0.67, 0.33]
+    [0.75, 0.25]
     """
     if isinstance(setting, Mapping):
         stated = dict(

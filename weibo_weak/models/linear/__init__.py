@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from weibo_weak.errors import TrainingError
 from weibo_weak.models.network import (
     LAYER_SETTINGS,
     Evidence,
@@ -63,6 +64,9 @@ class Linear(Network):
     def of_classes(self, positions: Sequence[int]) -> Self:
         return self.replacing(self.skip[:, list(positions)], self.bias[list(positions)])
 
+    def scoring_tensors(self) -> Tensors:
+        return {"skip.weight": self.skip.astype(np.float16), "skip.bias": self.bias}
+
     def logits(self, bags: Bags) -> NDArray[np.float32]:
         """A row of outputs for each bag."""
         sums: NDArray[np.float32] = bags.sums(self.skip) * bag_scales(bags)[:, None] + self.bias
@@ -71,6 +75,20 @@ class Linear(Network):
     def outputs(self, rows: Segmented, vocabulary: Vocabulary) -> Outputs:
         bags = vocabulary.bags(rows)
         return Outputs(self.logits(bags), bags.sizes == 0)
+
+    def features(self, rows: Segmented, vocabulary: Vocabulary) -> NDArray[np.float32]:
+        if not self.pretrained:
+            raise TrainingError(
+                "This linear model has no hidden layer: it was exported, or trained on gold "
+                "alone. Use a pretrained model, or `ready`."
+            )
+        bags = vocabulary.bags(rows)
+        known = bags.only(bags.ids < len(self.embedding))
+        ids, columns = np.unique(known.ids, return_inverse=True)
+        sums = Bags(columns.astype(np.int32), known.offsets).sums(
+            self.embedding[ids].astype(np.float32)
+        )
+        return np.asarray(sums * bag_scales(bags)[:, None])
 
     def evidence(self, rows: Segmented, vocabulary: Vocabulary) -> Evidence:
         """A word has its characters' weights, and half of what it adds with each neighbour."""
@@ -93,22 +111,22 @@ class Linear(Network):
         emoticons = sums(only_emoticons(rows.emoticons.items))
         return Evidence(
             total * scales[rows.tokens.owners()], emoticons * scales[rows.emoticons.owners()]
-        )
+        ).shared_among_repeats(rows)
 
     @classmethod
-    def untrained(
-        cls, vocabulary: Vocabulary, settings: PretrainSettings
-    ) -> tuple[Vocabulary, Network]:
+    def untrained(cls, vocabulary: Vocabulary, settings: PretrainSettings) -> Pretrained:
         from weibo_weak.models.linear.emoticons import with_emoticons
 
         zeros = cls({"skip.weight": np.zeros((len(vocabulary), 2)), "skip.bias": np.zeros(2)})
-        return with_emoticons(vocabulary, zeros)
+        return Pretrained(*with_emoticons(vocabulary, zeros), 1.0, None)
 
     @classmethod
     def pretrain(cls, job: Pretraining) -> Pretrained:
-        from weibo_weak.models.linear.pretraining import pretrain
+        from weibo_weak.models.linear.pretraining import pretrain_from
 
-        return pretrain(job)
+        return pretrain_from(
+            job, Linear(job.start.network.tensors()).pretrained if job.start else None
+        )
 
     def finetune(
         self, model: "Model", gold: "Prepared", settings: FinetuneSettings, runtime: Runtime

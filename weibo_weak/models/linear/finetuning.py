@@ -5,21 +5,19 @@ weight is pulled toward its pretrained value, the less the more reason there is 
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
 
 from weibo_weak.classes import POLARITIES
 from weibo_weak.models.linear import Linear, bag_scales, project
 from weibo_weak.models.model import Model
 from weibo_weak.models.network import Tuned
-from weibo_weak.network.regression import Matrix, Problem, solve
+from weibo_weak.network.regression import Problem, solve
 from weibo_weak.recipe import FinetuneSettings
 from weibo_weak.text.features import EMOTICON
 from weibo_weak.text.vocabulary import Vocabulary
 from weibo_weak.training.gold import GoldRows, Prepared
+from weibo_weak.training.skip_path import SkipInputs, squared_leanings, with_gold_features
 
 # The prior variance of a typical row's logit that comes from the skip path, from the head, and
 # from the pretrained polarity. The last carries the lexicon over to classes of other names.
@@ -27,8 +25,6 @@ _SKIP_VARIANCE, _HEAD_VARIANCE, _POLARITY_VARIANCE = 50.0, 2.0, 0.1
 _EMOTICON_VARIANCE = 60.0
 # Emoticons tell less about opinions than about moods, so the words start at half their weight.
 _TRUST_IN_DISTANT = 0.5
-# The solver's memory grows with features times classes. Past this, only common features move.
-_MOST_WEIGHTS = 3_000_000
 _ROWS_AT_ONCE = 1 << 15
 
 
@@ -46,9 +42,8 @@ def _fit(
     model: Model, network: Linear, gold: GoldRows, classes: Sequence[str], freedom: float
 ) -> tuple[Vocabulary, Linear]:
     rows = model.vocabulary.text.segment(gold.anonymous_texts)
-    kinds, most = [*model.vocabulary.text.features, EMOTICON], _MOST_WEIGHTS // len(classes)
-    vocabulary = model.vocabulary.extended(rows, kinds, most)
-    bags, labels = vocabulary.bags(rows), gold.positions(classes)
+    vocabulary = with_gold_features(model.vocabulary, rows, len(classes))
+    bags, wanted = vocabulary.bags(rows), np.eye(len(classes))[gold.positions(classes)]
     is_emoticon, embedding = vocabulary.of_kind(EMOTICON), network.embedding
 
     # Padding gives the gold's own features, and any class that is new, a start of zero.
@@ -60,12 +55,8 @@ def _fit(
     if not len(model.seen):
         skip *= np.where(is_emoticon, 1, _TRUST_IN_DISTANT).astype(np.float32)[:, None]
 
-    active, positions = np.unique(bags.ids, return_inverse=True)
-    values = np.repeat(bag_scales(bags).astype(float), bags.sizes)
-    inputs = sparse.csr_array((values, positions, bags.offsets), (bags.rows, len(active)))
-    embedded = active[active < len(embedding)]
-    hidden = inputs[:, : len(embedded)] @ embedding[embedded].astype(float)
-    score = inputs @ polarity[active]
+    inputs = SkipInputs.of(bags, bag_scales(bags))
+    hidden, score = inputs.times(embedding), inputs.times(polarity)
     # The floors keep something that hardly varies in the gold from being blown up.
     head_gain = np.sqrt(freedom * _HEAD_VARIANCE / max(hidden.var(axis=0).sum(), 1e-4))
     score_gain = np.sqrt(freedom * _POLARITY_VARIANCE / max(score.var(), 0.1))
@@ -73,31 +64,16 @@ def _fit(
 
     bias = gold.log_shares(classes)
     offsets = bags.sums(skip) * bag_scales(bags)[:, None] + bias
-    if len(active) > most:
-        common = np.sort(np.argsort(-np.bincount(positions), kind="stable")[:most])
-        active, inputs = active[common], inputs[:, common]
+    inputs = inputs.movable(bags.rows, len(classes))
+    leanings = squared_leanings(polarity[inputs.ids], polarity[: len(embedding)])
+    variances = _SKIP_VARIANCE * inputs.variances(wanted, leanings, vocabulary)
+    variances[is_emoticon[inputs.ids]] = _EMOTICON_VARIANCE
 
-    # A weight may move more if gold or distant rows speak for its feature, or if that is rare.
-    ratios = _log_count_ratios(inputs, labels, len(classes))
-    typical = polarity[: len(embedding)].std() if len(embedding) else 0
-    leaning = polarity[active] / typical if typical else np.zeros(len(active))
-    documents = vocabulary.table["documents"].to_numpy()
-    rarity = np.log((2 * documents.max(initial=0) + 4) / (documents[active] + 1))
-    variances = (ratios**2 + leaning[:, None] ** 2) * (rarity * ~is_emoticon[active])[:, None]
-    variances *= _SKIP_VARIANCE / ((inputs.power(2) @ variances).mean() or 1)
-    variances[is_emoticon[active]] = _EMOTICON_VARIANCE
-
-    head, change = solve(Problem(offsets, dense, inputs, np.sqrt(freedom * variances), labels))
-    skip[active] += change
+    spreads = np.sqrt(freedom * variances)
+    head, change = solve(Problem(offsets, dense, inputs.matrix, spreads, wanted))
+    skip[inputs.ids] += change
     for start in range(0, len(skip), _ROWS_AT_ONCE):
         some = slice(start, start + _ROWS_AT_ONCE)
         skip[some][: len(embedding[some])] += project(embedding[some], head_gain * head[:-2])
         skip[some] += np.outer(polarity[some], score_gain * head[-2])
     return vocabulary, network.replacing(skip, bias + head[-1])
-
-
-def _log_count_ratios(inputs: sparse.csr_array, labels: NDArray[Any], classes: int) -> Matrix:
-    """Naive Bayes' evidence of each feature for each class, against the classes' mean."""
-    counts = (inputs != 0).T @ np.eye(classes)[labels] + 1
-    logs = np.log(counts / counts.sum(axis=0))
-    return np.asarray(2 * (logs - logs.mean(axis=1, keepdims=True)))

@@ -6,16 +6,14 @@ from weibo_weak.errors import TrainingError
 from weibo_weak.models.layered import TrainedLayers, train_layers
 from weibo_weak.models.linear import FIRST_LAYER, Linear, project
 from weibo_weak.models.linear.emoticons import leanings, with_emoticons
-from weibo_weak.models.network import Pretrained, Pretraining
+from weibo_weak.models.network import Pretrained, Pretraining, Tensors
 
 
-def pretrain(job: Pretraining) -> Pretrained:
+def pretrain_from(job: Pretraining, start: Tensors | None) -> Pretrained:
     """Train on the classes and the emoticons, then let emoticons count as evidence."""
-    shards, start = job.shards, None
-    if job.start:
-        start = Linear(job.start.network.tensors()).pretrained
-        if not start:
-            raise TrainingError("The model was trained on gold alone, so it cannot go on.")
+    shards = job.shards
+    if start is not None and not start:
+        raise TrainingError("The model was not pretrained on a dump, so it cannot go on.")
     trained = train_layers(job, start, relu=False)
     network = _folded(trained)
     learnt = leanings(network, shards.read(0), shards.emoticons)

@@ -64,22 +64,26 @@ class Relu(Network):
         bags = vocabulary.bags(rows)
         return Outputs(self.logits(bags), bags.sizes == 0)
 
+    def features(self, rows: Segmented, vocabulary: Vocabulary) -> NDArray[np.float32]:
+        width = self.layers.sizes[-2]
+        identity = {"head.weight": np.eye(width), "head.bias": np.zeros(width)}
+        return Relu({**self.tensors(), **identity}).logits(vocabulary.bags(rows))
+
     def evidence(self, rows: Segmented, vocabulary: Vocabulary) -> Evidence:
         """A word's evidence is its effect on an otherwise empty text."""
         words = without_emoticons(StringLists.of_one(rows.tokens.items))
         empty = self.outputs(without_emoticons(StringLists.empty(1)), vocabulary).logits
         alone = (words, only_emoticons(rows.emoticons.items))
-        return Evidence(*(self.outputs(each, vocabulary).logits - empty for each in alone))
+        return Evidence(
+            *(self.outputs(each, vocabulary).logits - empty for each in alone)
+        ).shared_among_repeats(rows)
 
     @classmethod
-    def untrained(
-        cls, vocabulary: Vocabulary, settings: PretrainSettings
-    ) -> tuple[Vocabulary, Network]:
+    def untrained(cls, vocabulary: Vocabulary, settings: PretrainSettings) -> Pretrained:
         from weibo_weak.models.layered import new_layers
 
-        return vocabulary, cls(
-            new_layers(settings, len(vocabulary), len(POLARITIES), True).tensors()
-        )
+        layers = new_layers(settings, len(vocabulary), len(POLARITIES), True)
+        return Pretrained(vocabulary, cls(layers.tensors()), 1.0, None)
 
     @classmethod
     def pretrain(cls, job: Pretraining) -> Pretrained:

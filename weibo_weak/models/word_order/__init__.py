@@ -123,6 +123,9 @@ class WordOrder(Network):
         known = encoded.texts.flat().sizes + encoded.emoticons.sizes
         return Outputs(self.logits(encoded), known == 0)
 
+    def features(self, rows: Segmented, vocabulary: Vocabulary) -> Floats:
+        return self.summaries(self.encode(rows, vocabulary))
+
     def evidence(self, rows: Segmented, vocabulary: Vocabulary) -> Evidence:
         """Exact shares: with the prior, they add up to the logits."""
         texts, emoticons = self.encode(rows, vocabulary)
@@ -144,9 +147,7 @@ class WordOrder(Network):
         return Evidence(tokens, named, (states != SKIPPED) & (states % NEGATIONS == NEGATED))
 
     @classmethod
-    def untrained(
-        cls, vocabulary: Vocabulary, settings: PretrainSettings
-    ) -> tuple[Vocabulary, Network]:
+    def untrained(cls, vocabulary: Vocabulary, settings: PretrainSettings) -> Pretrained:
         raise TrainingError(
             "A word_order network needs pretraining: gold alone is too little for it. Start from "
             "`ready`, or from a model that you have pretrained."
@@ -161,9 +162,9 @@ class WordOrder(Network):
     def finetune(
         self, model: "Model", gold: "Prepared", settings: FinetuneSettings, runtime: Runtime
     ) -> Tuned:
-        from weibo_weak.models.word_order.finetuning import finetune
+        from weibo_weak.models.joint.finetuning import finetune_word_order
 
-        return finetune(model, self, gold, settings)
+        return finetune_word_order(model, self, gold, settings)
 
 
 def _aligned_copy(array: NDArray[Any], dtype: Any) -> NDArray[Any]:

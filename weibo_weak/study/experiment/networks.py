@@ -58,7 +58,7 @@ def finetuned(
     if start:
         network = Relu(safetensors.numpy.load_file(start.part.checked(start.folder)))
     else:
-        network = Relu.untrained(vocabulary, recipe.pretrain)[1]
+        network = Relu.untrained(vocabulary, recipe.pretrain).network
         settings, epochs = (
             replace(settings, rates=(*settings.rates, 2 * max(settings.rates))),
             2 * epochs,

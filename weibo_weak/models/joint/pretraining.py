@@ -1,0 +1,117 @@
+"""Adding a dump to the ready model: a linear network learns it, and their logits are mixed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weibo_weak.classes import POLARITIES, SENTIMENTS
+from weibo_weak.labelling.labeller import SOURCES
+from weibo_weak.models.folder import READY, load_model
+from weibo_weak.models.joint import Joint, base_of
+from weibo_weak.models.joint.merging import merged, merged_text
+from weibo_weak.models.linear import Linear
+from weibo_weak.models.linear.pretraining import pretrain_from
+from weibo_weak.models.model import Model
+from weibo_weak.models.network import Pretrained, Pretraining, Tensors
+from weibo_weak.models.word_order import WordOrder
+from weibo_weak.models.word_order.start import LEXICON_WEIGHT, prior_of
+from weibo_weak.network.softmax import log_softmax
+from weibo_weak.text.buffers import Strings
+from weibo_weak.text.settings import TextSettings
+from weibo_weak.text.vocabulary import Vocabulary, only_emoticons
+from weibo_weak.training.shards import Shards
+
+# The weights of the ready model's logits and of the dump's. Emoticons are far noisier labels
+# than those that `ready` learnt from, so they only add a little.
+_USUAL_MIX = np.array([0.9, 0.2])
+_MIX_SPREAD = 0.3
+_NOT_LAYERS = ("rows", "fingerprint")
+
+
+def from_ready(text: TextSettings) -> Pretrained:
+    """The ready model for the two polarities, with an empty skip path."""
+    ready = load_model(READY)
+    vocabulary = Vocabulary(ready.vocabulary.table, merged_text(ready.vocabulary.text, text))
+    skip = np.zeros((len(vocabulary), len(POLARITIES)), np.float32)
+    order, base = _for_classes(ready, POLARITIES, text)
+    return Pretrained(vocabulary, Joint.of(order, skip, base, {}), 1.0, ready.history.pretrain)
+
+
+def pretrain(job: Pretraining) -> Pretrained:
+    """For classes that `ready` lacks, it adds nothing until there is gold."""
+    shards, ready, layers = job.shards, load_model(READY), None
+    if job.start:
+        dump = Joint(job.start.network.tensors()).dump
+        layers = {name: dump[name] for name in dump if name not in _NOT_LAYERS}
+    own, linear, temperature, history = pretrain_from(job, layers)
+    assert isinstance(linear, Linear)
+    vocabulary, rows = merged(ready.vocabulary, own.shareable())
+    skip = np.pad(linear.skip, ((0, 1), (0, 0)))[rows] / temperature
+    bag = Linear({"skip.weight": skip, "skip.bias": linear.bias / temperature})
+    order, base = _for_classes(ready, shards.classes, own.text)
+
+    mix, with_bias = np.array([0.0, 1.0]), True
+    if set(shards.classes) <= set(SENTIMENTS):
+        assert history
+        mix, with_bias = _mix(order, bag, vocabulary, shards, history.held_back)
+    order = order.replacing(
+        head=mix[0] * order.dense.head,
+        emoticons=mix[0] * order.dense.emoticons,
+        prior=mix[0] * order.prior + with_bias * mix[1] * bag.bias,
+    )
+    dump = {
+        **linear.pretrained,
+        "rows": np.where(rows < len(linear.embedding), rows, -1).astype(np.int32),
+        "fingerprint": np.array([shards.vocabulary.fingerprint()], np.uint64),
+    }
+    return Pretrained(vocabulary, Joint.of(order, mix[1] * skip, base, dump), 1.0, history)
+
+
+def _for_classes(
+    ready: Model, classes: Sequence[str], text: TextSettings
+) -> tuple[WordOrder, Tensors]:
+    """The ready network with an output for each class, and its `base`.
+
+    Where the user's lexicon says something else about an emoticon, the lexicon counts.
+    """
+    network = ready.network
+    assert isinstance(network, WordOrder)
+    usual, signs = ready.vocabulary.text.lexicon.signs(), text.lexicon.signs()
+    changes = {name: sign for name, sign in signs.items() if usual.get(name) != sign}
+    changes = dict.fromkeys(text.lexicon.unreliable, 0) | changes
+    found = network.encode(only_emoticons(Strings.of(list(changes))), ready.vocabulary).emoticons
+    emoticons = network.dense.emoticons.copy()
+    known_signs = np.array(list(changes.values()))[found.sizes > 0]
+    sides = np.column_stack([known_signs < 0, 0 * known_signs, known_signs > 0])
+    emoticons[found.ids] = LEXICON_WEIGHT * sides
+    base = base_of(network.replacing(emoticons=emoticons), ready.temperature)
+    carried = np.equal.outer(SENTIMENTS, classes)
+    head, emoticons = carried.T @ base["head"], base["emoticons"] @ carried
+    return network.replacing(head=head, emoticons=emoticons, prior=prior_of(classes)), base
+
+
+def _mix(
+    order: WordOrder, bag: Linear, vocabulary: Vocabulary, shards: Shards, held_back: int
+) -> tuple[NDArray[np.float64], bool]:
+    """The weights of the two parts, and whether they were fitted.
+
+    They are fitted to the held-back rows whose label is someone's judgement, such as a rating.
+    A fit to emoticons would favour the part that has learnt their noise.
+    """
+    from scipy import optimize
+
+    first = shards.first_texts()[:held_back]
+    judges = [source.name for source in SOURCES if source.is_judgement]
+    judged = np.flatnonzero(np.isin(first["labelled_by"].to_pylist(), judges))
+    if not len(judged):
+        return _USUAL_MIX, False
+    rows = vocabulary.text.segment(first["text"].take(judged))
+    logits = np.stack([part.outputs(rows, vocabulary).logits for part in (order, bag)], axis=-1)
+    wanted = shards.read(0).probabilities[judged]
+
+    def loss(mix: NDArray[np.float64]) -> float:
+        prior = (((mix - _USUAL_MIX) / _MIX_SPREAD) ** 2).sum() / 2
+        return float(prior - np.vdot(log_softmax(logits @ mix), wanted))
+
+    return optimize.minimize(loss, _USUAL_MIX, bounds=[(0, 2)] * 2).x, True
