@@ -147,7 +147,9 @@ def test_works_in_scikit_learns_tools(pretrained, gold):
     pipeline = make_pipeline(FunctionTransformer(list), pretrained)
     assert is_classifier(pipeline)
     assert cross_val_score(pipeline, texts, labels, cv=3, scoring="roc_auc").min() > 0.85
-    search = GridSearchCV(pretrained, {"finetune__freedom": [1e-9, 1.0]}, cv=2).fit(texts, labels)
+    search = GridSearchCV(
+        pretrained, {"finetune__freedom": [1e-9, 1.0]}, cv=2, scoring="neg_log_loss"
+    ).fit(texts, labels)
     assert search.best_params_ == {"finetune__freedom": 1.0}
 
 

@@ -80,7 +80,7 @@ class SentimentClassifier:
         save_model(self._current(), folder)
 
     def pretrain(self, messages: Any, *, exclude: Any = None, out: PathLike | None = None) -> Self:
-        """Learn from emoticons alone.
+        """Learn from weak labels alone.
 
         Args:
             messages: Raw texts with their emoticons, or the paths of dumps.
@@ -104,7 +104,7 @@ class SentimentClassifier:
         return self
 
     def fit(self, X: Any, y: Any, *, dev: tuple[Any, Any] | None = None) -> Self:
-        """Fine-tune from the pretrained start, or train on gold alone if there is none.
+        """Fine-tune from the pretrained start, or from the ready model if there is none.
 
         Earlier calls of `fit` and `finetune` are forgotten. Rows with a null label are left out.
         `dev` is a pair of texts and labels to choose settings on; without it, some are set aside.
@@ -123,6 +123,10 @@ class SentimentClassifier:
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Calibrated probabilities, with a column for each of `classes_`."""
         return self._score(X).probabilities[:, _labels(self._current()).argsort()]
+
+    def transform(self, X: Any) -> NDArray[np.float32]:
+        """A row of features for each text, for models of your own."""
+        return self._current().features(X, self._runtime())
 
     def no_known_feature(self, X: Any) -> NDArray[np.bool_]:
         """Whether the model knows nothing in each text, so that its prediction is a guess."""
@@ -217,7 +221,7 @@ class SentimentClassifier:
     def _tune(self, start: Model | None, texts: Any, labels: Any, dev: Any) -> Self:
         from weibo_weak.models.finetuning import finetune_model
         from weibo_weak.models.orientation import in_the_models_direction
-        from weibo_weak.models.untrained import untrained_model
+        from weibo_weak.models.untrained import starts_from_ready, untrained_model
         from weibo_weak.training.gold import prepare
         from weibo_weak.training.labelled import labelled_rows
 
@@ -227,8 +231,10 @@ class SentimentClassifier:
         )
         if start:
             self._check_start(start, recipe, rows[0])
-            if not recipe.ingest.positive:
-                rows, spelled = in_the_models_direction(start, rows, spelled)
+        elif starts_from_ready(recipe):
+            start = untrained_model(recipe)
+        if start and not recipe.ingest.positive:
+            rows, spelled = in_the_models_direction(start, rows, spelled)
         learnt = start.seen if start else None
         gold = prepare(rows[0], rows[1] if dev else None, recipe.finetune, "labels", learnt=learnt)
         model = finetune_model(

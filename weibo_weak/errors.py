@@ -9,6 +9,10 @@ class InputError(WeiboWeakError, ValueError):
     """A dump, a gold file or a column of texts cannot be used as it is."""
 
 
+class NoWeakLabels(InputError):
+    """A dump has too few cues to learn from."""
+
+
 class RecipeError(WeiboWeakError, ValueError):
     """A setting is unknown or out of range."""
 

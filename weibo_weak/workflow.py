@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from weibo_weak.datasets import EVALUATION, STAGES
-from weibo_weak.errors import InputError, RecipeError
+from weibo_weak.errors import InputError, NoWeakLabels, RecipeError
 from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.metrics import Evaluation
 from weibo_weak.models.folder import copy_model, is_finetuned
 from weibo_weak.models.kinds import kind_for
 from weibo_weak.models.settings import check_settings
+from weibo_weak.models.untrained import starts_from_ready
 from weibo_weak.readers.gold import read_gold
 from weibo_weak.recipe import PathLike, Recipe, RecipeLike, as_paths, load_recipe
 from weibo_weak.scoring.evaluation import store_evaluation
@@ -19,7 +20,7 @@ from weibo_weak.stages.encode import encode
 from weibo_weak.stages.finetune import finetune
 from weibo_weak.stages.ingest import ingest
 from weibo_weak.stages.label import label
-from weibo_weak.stages.pretrain import pretrain
+from weibo_weak.stages.pretrain import pretrain, start_without_shards
 from weibo_weak.stages.segment import segment
 from weibo_weak.stages.vocab import vocab
 from weibo_weak.store.folders import check_ours, claim
@@ -28,14 +29,16 @@ from weibo_weak.store.runtime import Runtime, available_cores
 from weibo_weak.store.workspace import OutOfDate
 from weibo_weak.text.dictionary import read_user_words
 from weibo_weak.text.exclusion import Files, excluded_identities
+from weibo_weak.training.gold import GoldRows
 from weibo_weak.training.gold_files import GoldFiles
 from weibo_weak.training.shares import expected_shares
 
-UP_TO_DATE = "up to date"
+UP_TO_DATE, _WOULD_RUN = "up to date", "would run"
+_DATA_STAGES = tuple(STAGES)[: tuple(STAGES).index("pretrain")]
 
 
 class Stage(NamedTuple):
-    """What became of one stage. In a dry run, one that would run has no manifest."""
+    """What became of one stage. One that was skipped, or would run, has no manifest."""
 
     name: str
     folder: Path
@@ -60,7 +63,7 @@ class Run(NamedTuple):
 def run(
     recipe: RecipeLike = None,
     *,
-    dump: PathLike | Iterable[PathLike],
+    dump: PathLike | Iterable[PathLike] | None = None,
     out: PathLike,
     gold: PathLike | None = None,
     dev: PathLike | None = None,
@@ -74,11 +77,12 @@ def run(
     dry_run: bool = False,
     on_stage: Callable[[Stage], None] | None = None,
 ) -> Run:
-    """From raw dumps to a model, with a folder for each stage under `out`.
+    """From raw dumps, gold or both to a model, with a folder for each stage under `out`.
 
     Args:
         recipe: A recipe's name or path; the default recipe if None.
-        dump: Files, folders or globs of raw messages.
+        dump: Files, folders or globs of raw messages. If they have no emoticons to learn from,
+            the default recipe goes on without them.
         out: A new or empty folder, or that of an earlier run, which is brought up to date.
         gold: Labelled texts to fine-tune on. Without them, the pretrained model is the model.
         dev: Labelled texts on which settings are chosen. Without them, some gold is set aside.
@@ -104,13 +108,16 @@ def run(
     )
     files = {name: path for name, path in {"gold": gold, "dev": dev, "test": test}.items() if path}
     exclude = as_paths(exclude)
-    _check_early(loaded, files, exclude)
+    dumps = as_paths(dump)
+    if not dumps and (not gold or until in _DATA_STAGES):
+        raise InputError("Give --dump, or --gold to train on. The model `ready` needs neither.")
+    train = _check_early(loaded, files, exclude)
     at = {name: folder / place.folder for name, place in STAGES.items()}
     shared: dict[str, Any] = {"recipe": loaded, "runtime": runtime}
     unseen: dict[str, Any] = {"test": test, "exclude": exclude}
     counted = gold if loaded.vocab.count_gold else None
     steps: dict[str, Callable[[Path], Manifest]] = {
-        "ingest": lambda to: ingest(as_paths(dump), to, **shared),
+        "ingest": lambda to: ingest(dumps, to, **shared),
         "label": lambda to: label(at["ingest"], to, gold=gold, dev=dev, **unseen, **shared),
         "segment": lambda to: segment(at["label"], to, **shared),
         "vocab": lambda to: vocab(at["segment"], to, gold=counted, **unseen, **shared),
@@ -128,12 +135,32 @@ def run(
     has_model = until == "pretrain" and not gold and not is_finetuned(at["finetune"])
     last = "finetune" if has_model else until
 
+    stages: dict[str, Stage] = {}
+
+    def go_on_without_shards() -> None:
+        messages = stages["ingest"].manifest if dumps else None
+        steps["pretrain"] = lambda to: start_without_shards(to, loaded, train, messages, runtime)
+        for name in _DATA_STAGES:
+            del steps[name]
+
+    if not dumps:
+        go_on_without_shards()
+    # Someone who asks for distant rows, or for other sources, must hear that there are none.
+    may_go_on = until not in _DATA_STAGES and starts_from_ready(loaded)
+    may_go_on &= set(loaded.label.sources) <= set(Recipe().label.sources)
     check_ours(folder, "run")
     with nullcontext() if dry_run else claim(folder, "run"):
-        stages: dict[str, Stage] = {}
         for name in (name for name in STAGES if name in steps):
-            waiting = next((s.name for s in stages.values() if s.manifest is None), None)
-            stages[name] = _attempt(name, at[name], steps[name], runtime, waiting)
+            waiting = next(
+                (s.name for s in stages.values() if s.state.startswith(_WOULD_RUN)), None
+            )
+            try:
+                stages[name] = _attempt(name, at[name], steps[name], runtime, waiting)
+            except NoWeakLabels as reason:
+                if not may_go_on:
+                    raise
+                stages[name] = Stage(name, at[name], f"skipped: {reason}", None)
+                go_on_without_shards()
             if on_stage:
                 on_stage(stages[name])
             if name == last:
@@ -143,8 +170,8 @@ def run(
     return Run(folder, stages, EVALUATION.details_of(scored).evaluation if scored else None, page)
 
 
-def _check_early(recipe: Recipe, files: dict[str, PathLike], exclude: Files) -> None:
-    """Find a bad small file now, not after an hour of ingesting."""
+def _check_early(recipe: Recipe, files: dict[str, PathLike], exclude: Files) -> GoldRows | None:
+    """Find a bad small file now, not after an hour of ingesting. Returns the training rows."""
     Labeller(recipe)
     check_settings(kind_for(recipe.pretrain), recipe, "pretrain", "finetune")
     read_user_words(recipe.segment.dictionaries)
@@ -152,10 +179,11 @@ def _check_early(recipe: Recipe, files: dict[str, PathLike], exclude: Files) -> 
         given = files["gold"], files.get("dev"), files.get("test")
         gold = GoldFiles.read(*given, exclude, recipe.ingest).prepare(recipe.finetune)
         expected_shares(recipe.finetune.shares, gold.classes, gold.shares)
-    else:
-        excluded_identities(exclude, recipe.ingest)
-        if "test" in files:
-            read_gold(files["test"], recipe.ingest)
+        return gold.train
+    excluded_identities(exclude, recipe.ingest)
+    if "test" in files:
+        read_gold(files["test"], recipe.ingest)
+    return None
 
 
 def _attempt(

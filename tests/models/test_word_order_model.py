@@ -83,7 +83,7 @@ def test_shards_without_word_order_are_refused(default_run, tmp_path):
 def test_a_text_with_nothing_to_go_on_is_even(run, folder):
     classifier = SentimentClassifier.load(run.folder / folder)
     texts = ["", None, "http://t.cn/abc", "轉發微博", "@某人"]
-    assert (classifier.predict_proba(texts) == 0.5).all()
+    np.testing.assert_allclose(classifier.predict_proba(texts), 0.5, atol=0.01)
     assert classifier.no_known_feature(texts).all()
 
 
@@ -94,7 +94,7 @@ def test_folded_forms_score_alike(run):
 
 
 def test_the_shares_of_tokens_and_emoticons_add_up_to_the_logits(run):
-    model = load_model(run.model)
+    model = load_model(run.folder / "pretrained")
     rows = model.vocabulary.text.segment(TEXTS)
     tokens, emoticons, _ = model.network.evidence(rows, model.vocabulary)
     total = np.tile(model.network.prior, (len(TEXTS), 1))

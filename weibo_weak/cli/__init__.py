@@ -23,7 +23,7 @@ app = typer.Typer(
 for command in (
     *(whole.demo, whole.run),
     *(data.ingest, data.label, data.segment, data.vocab, data.encode),
-    *(models.pretrain, models.finetune, models.evaluate, models.predict),
+    *(models.pretrain, models.finetune, models.export, models.evaluate, models.predict),
     *(study.experiment, study.audit, study.report, data.inspect),
 ):
     app.command(cls=whole.RunCommand if command is whole.run else None)(command)

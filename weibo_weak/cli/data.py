@@ -7,7 +7,7 @@ import typer
 
 from weibo_weak.cli import options as o
 from weibo_weak.cli.summaries import show_json, show_stage, show_table
-from weibo_weak.store.manifest import MANIFEST, MARKER, Manifest
+from weibo_weak.store.manifest import MANIFEST, MARKER, Manifest, is_run
 
 Tokens = Annotated[Path, typer.Argument(metavar="TOKENS", help="The output of segment.")]
 
@@ -127,7 +127,7 @@ def inspect(
         from weibo_weak.models.folder import model_folder
 
         path = model_folder(path)
-    if (path / "messages" / MARKER).exists():
+    if is_run(path):
         from weibo_weak.study.runs import current_stages, finished_stages
 
         for name, manifest in current_stages(finished_stages(path)).items():

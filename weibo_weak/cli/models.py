@@ -69,6 +69,15 @@ def finetune(
     show_stage("finetune", out, manifest)
 
 
+def export(model: o.ModelFolder, out: o.Out) -> None:
+    """Write a small copy of MODEL that scores as it does, but cannot be trained further."""
+    o.start()
+    from weibo_weak.models.folder import export
+
+    size = sum(file.size for file in export(model, out).files)
+    typer.echo(f"export: {size / 1e6:.1f} MB -> {out}")
+
+
 def evaluate(
     model: o.ModelFolder,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Labelled texts.")],

@@ -17,7 +17,7 @@ def _option(name: str, metavar: str, text: str, **more: Any) -> Any:
 
 
 Out = Annotated[Path, _option("--out", "DIR", "A new or empty folder, or an earlier result.")]
-RecipeName = Annotated[str | None, _option("--recipe", "RECIPE", "A TOML file, or `paper`.")]
+RecipeName = Annotated[str | None, _option("--recipe", "RECIPE", "A TOML file, `fast` or `paper`.")]
 Set = Annotated[
     list[str] | None, _option("--set", "KEY=VALUE", "Change a setting, e.g. label.per_class=1000.")
 ]

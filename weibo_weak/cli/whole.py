@@ -17,13 +17,16 @@ _DEMO_TEXTS = ["屏幕很清楚，太满意了", "客服态度差，再也不买
 
 
 def run(
-    dump: Annotated[
-        list[Path], typer.Option(metavar="PATH...", help="Files, folders or globs of messages.")
-    ],
     out: o.Out,
     recipe: Annotated[
         str | None,
-        typer.Argument(metavar="[RECIPE]", help="A TOML file, or `paper`.", show_default=False),
+        typer.Argument(
+            metavar="[RECIPE]", help="A TOML file, `fast` or `paper`.", show_default=False
+        ),
+    ] = None,
+    dump: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH...", help="Files, folders or globs of messages."),
     ] = None,
     gold: o.Gold = None,
     dev: o.Dev = None,
@@ -43,7 +46,7 @@ def run(
     threads: o.Threads = None,
     scheduler: o.Scheduler = None,
 ) -> None:
-    """From raw dumps to a model and a report. Only what is out of date is redone."""
+    """From dumps, gold or both to a model and a report. Only what is out of date is redone."""
     loaded = o.recipe_of(
         recipe,
         changes,
@@ -102,7 +105,7 @@ def _show(stage: "Stage") -> None:
 def demo(out: o.Out = Path("demo-run")) -> None:
     """Run every stage on a small invented sample, into ./demo-run, and predict a few texts."""
     gold, dev, test = (bundled("data") / f"{name}.csv" for name in ("train", "dev", "test"))
-    run([bundled("data") / "dump.jsonl"], out, gold=gold, dev=dev, test=test)
+    run(out, dump=[bundled("data") / "dump.jsonl"], gold=gold, dev=dev, test=test)
     from weibo_weak.classifier import SentimentClassifier
 
     classifier = SentimentClassifier.load(out / "model")

@@ -10,7 +10,7 @@ from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.models.joint import Joint
 from weibo_weak.models.kinds import kind_for
 from weibo_weak.models.model import Model
-from weibo_weak.recipe import Recipe
+from weibo_weak.recipe import Recipe, load_recipe
 from weibo_weak.text.dictionary import read_user_words
 from weibo_weak.text.privacy import without_long_numbers
 from weibo_weak.text.settings import TextSettings
@@ -23,18 +23,25 @@ def starts_from_ready(recipe: Recipe) -> bool:
     return kind_for(recipe.pretrain) is Joint
 
 
-def untrained_model(recipe: Recipe, gold: GoldRows | None = None) -> Model:
-    """The ready model, or else a network of the recipe's kind over the features of `gold`."""
+def text_settings(recipe: Recipe) -> TextSettings:
+    """What the recipe's data stages would have recorded."""
     user_words = read_user_words(recipe.segment.dictionaries, lower=True)
-    text = msgspec.structs.replace(
+    return msgspec.structs.replace(
         Labeller(recipe).text, user_words=user_words, features=recipe.vocab.features
     )
+
+
+def untrained_model(recipe: Recipe, gold: GoldRows | None = None) -> Model:
+    """The ready model, or else a network of the recipe's kind over the features of `gold`."""
+    text = text_settings(recipe)
     counted = Vocabulary.empty(text)
     if gold and not starts_from_ready(recipe):
         counted = _commonest(gold, text, recipe.vocab.size)
     vocabulary, network, temperature, history = kind_for(recipe.pretrain).untrained(
         counted, recipe.pretrain
     )
+    usual = load_recipe(network.usual_recipe).finetune
+    recipe = msgspec.structs.replace(recipe, finetune=usual)
     return Model(vocabulary, network, POLARITIES, recipe, temperature, history=History(history))
 
 

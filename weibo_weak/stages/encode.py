@@ -67,7 +67,11 @@ def encode(
 def _first_texts(part: Stored) -> dict[str, bytes]:
     """Pretraining may have to read its held-back rows with another network."""
     rows = pl.DataFrame(read_part(part, ["text", "labelled_by"])[:MOST_HELD_BACK])
-    return {FIRST_TEXTS_FILE: rows.write_ipc(None).getvalue()} if rows.width == 2 else {}
+    return (
+        {FIRST_TEXTS_FILE: rows.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue()}
+        if rows.width == 2
+        else {}
+    )
 
 
 def _encode(

@@ -148,10 +148,15 @@ def file_stamp(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def is_run(folder: Path) -> bool:
+    """Whether `folder` is that of a whole run."""
+    return any((folder / name / MARKER).exists() for name in ("messages", "pretrained"))
+
+
 def _why_no_manifest(folder: Path) -> str:
     if not folder.exists():
         return "no such folder."
-    if (folder / "messages" / MARKER).exists():
+    if is_run(folder):
         return f"this is a whole run. Name one of its folders, such as {folder / 'model'}."
     if (folder / MARKER).exists():
         return "unfinished. Run the command that was making it again, and it will carry on."

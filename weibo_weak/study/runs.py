@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from weibo_weak.datasets import STAGES
+from weibo_weak.datasets import DISTANT, MESSAGES, SHARDS, STAGES, TOKENS, VOCABULARY
 from weibo_weak.errors import StoreError
 from weibo_weak.store.folders import write_file
 from weibo_weak.store.manifest import MANIFEST, Manifest
@@ -27,6 +27,13 @@ def current_stages(stages: dict[str, Manifest]) -> dict[str, Manifest]:
     """`stages` up to the first that was made from an earlier state of the one before it."""
     current: dict[str, Manifest] = {}
     before = None
+    start = stages.get(STAGES["pretrain"].folder)
+    if start and SHARDS.kind not in start.inputs:
+        # It was made without distant rows, so any that are there belong to an earlier run.
+        unused = {DISTANT.kind, TOKENS.kind, VOCABULARY.kind, SHARDS.kind, MESSAGES.kind} - set(
+            start.inputs
+        )
+        stages = {name: each for name, each in stages.items() if each.kind not in unused}
     for name in _FOLDERS:
         manifest = stages.get(name)
         if manifest and before and manifest.inputs.get(before.kind) != before.fingerprint():

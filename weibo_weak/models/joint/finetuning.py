@@ -15,14 +15,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from weibo_weak.classes import POLARITIES, SENTIMENTS
+from weibo_weak.classes import NEUTRAL, POLARITIES, SENTIMENTS
 from weibo_weak.models.joint import Joint, base_of
 from weibo_weak.models.joint.emotions import emotion_of_each_feature
 from weibo_weak.models.linear import FIRST_LAYER, bag_scales, project
 from weibo_weak.models.model import Model
 from weibo_weak.models.network import Tuned
 from weibo_weak.models.word_order import WordOrder
-from weibo_weak.models.word_order.start import prior_of
 from weibo_weak.network.convolution import emoticon_scales
 from weibo_weak.network.regression import Matrix, Problem, solve
 from weibo_weak.recipe import FinetuneSettings
@@ -48,6 +47,8 @@ _TRUST = 0.7
 # slang and English, of which a few hundred gold rows show too little.
 _ANCHORS = Path(__file__).with_name("anchors.txt")
 _ANCHOR_WEIGHT = 0.4
+# Enough for a text with nothing to go on to be neutral, even if that class is rare in the gold.
+_NEUTRAL_LEAD = 1.2
 
 
 class _Start(NamedTuple):
@@ -159,7 +160,7 @@ def _fit(
             np.full((len(emoticons.ids), len(classes)), _EMOTICON_VARIANCE),
         ]
     )
-    prior = prior_of(classes) * is_anchored + gold.log_shares(classes)
+    prior = is_anchored * _NEUTRAL_LEAD * np.equal(classes, NEUTRAL) + gold.log_shares(classes)
     offsets = logits @ start.carried + prior
     offsets[size:] = 0
     matrix = sparse.hstack([inputs.matrix, emoticons.matrix], "csr")

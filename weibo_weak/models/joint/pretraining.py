@@ -15,7 +15,7 @@ from weibo_weak.models.linear.pretraining import pretrain_from
 from weibo_weak.models.model import Model
 from weibo_weak.models.network import Pretrained, Pretraining, Tensors
 from weibo_weak.models.word_order import WordOrder
-from weibo_weak.models.word_order.start import LEXICON_WEIGHT, prior_of
+from weibo_weak.models.word_order.start import prior_of
 from weibo_weak.network.softmax import log_softmax
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.settings import TextSettings
@@ -26,6 +26,8 @@ from weibo_weak.training.shards import Shards
 # than those that `ready` learnt from, so they only add a little.
 _USUAL_MIX = np.array([0.9, 0.2])
 _MIX_SPREAD = 0.3
+# What an emoticon of the lexicon adds to the log-odds at least: enough to decide a few words.
+_LEAST_LEXICON_LEAD = 5.0
 _NOT_LAYERS = ("rows", "fingerprint")
 
 
@@ -73,18 +75,21 @@ def _for_classes(
 ) -> tuple[WordOrder, Tensors]:
     """The ready network with an output for each class, and its `base`.
 
-    Where the user's lexicon says something else about an emoticon, the lexicon counts.
+    The lexicon counts for more than what `ready` has learnt about an emoticon.
     """
     network = ready.network
     assert isinstance(network, WordOrder)
-    usual, signs = ready.vocabulary.text.lexicon.signs(), text.lexicon.signs()
-    changes = {name: sign for name, sign in signs.items() if usual.get(name) != sign}
-    changes = dict.fromkeys(text.lexicon.unreliable, 0) | changes
-    found = network.encode(only_emoticons(Strings.of(list(changes))), ready.vocabulary).emoticons
-    emoticons = network.dense.emoticons.copy()
-    known_signs = np.array(list(changes.values()))[found.sizes > 0]
-    sides = np.column_stack([known_signs < 0, 0 * known_signs, known_signs > 0])
-    emoticons[found.ids] = LEXICON_WEIGHT * sides
+    meanings = dict.fromkeys(text.lexicon.unreliable, 0) | text.lexicon.signs()
+    found = network.encode(only_emoticons(Strings.of(list(meanings))), ready.vocabulary).emoticons
+    emoticons, signs = (
+        network.dense.emoticons.copy(),
+        np.array([*meanings.values()])[found.sizes > 0],
+    )
+    learnt = emoticons[found.ids]
+    lacking = np.maximum(_LEAST_LEXICON_LEAD - signs * (learnt[:, 2] - learnt[:, 0]), 0)
+    emoticons[found.ids] = (signs != 0)[:, None] * learnt + np.outer(
+        signs * lacking / 2, [-1, 0, 1]
+    )
     base = base_of(network.replacing(emoticons=emoticons), ready.temperature)
     carried = np.equal.outer(SENTIMENTS, classes)
     head, emoticons = carried.T @ base["head"], base["emoticons"] @ carried

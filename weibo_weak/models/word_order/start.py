@@ -20,7 +20,7 @@ _NEGATION_GATES = 1.0, -0.5, 0.6, 0.7
 _EMBEDDING_SPREAD = 0.03
 _NEUTRAL_PRIOR = 1.0
 # What an emoticon of the lexicon adds to the logit of its class, until rows say otherwise.
-LEXICON_WEIGHT = 2.5
+_LEXICON_WEIGHT = 2.5
 # A rarer name in brackets may be anything that someone typed.
 _FEWEST_EMOTICON_ROWS = 5
 
@@ -85,4 +85,4 @@ def _with_emoticons(job: Pretraining) -> tuple[Vocabulary, Floats]:
         np.array([meanings.get(name) for name in names], object), shards.classes
     )
     vocabulary = shards.vocabulary.extended(only_emoticons(Strings.of(names)), [EMOTICON])
-    return vocabulary, (LEXICON_WEIGHT * agrees).astype(np.float32)
+    return vocabulary, (_LEXICON_WEIGHT * agrees).astype(np.float32)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from weibo_weak.datasets import Folder, MessagesDetails
-from weibo_weak.errors import InputError
+from weibo_weak.errors import InputError, NoWeakLabels
 from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.labelling.statistics import VoteCounts
 
@@ -31,7 +31,7 @@ def check_votes(dump: Folder[MessagesDetails], counts: VoteCounts, labeller: Lab
     )
     if pictures and found == sum(cued) and not is_enough:
         advice = " ".join(dump.details.emoticon_hints) or _LIKELY_CRAWLER
-        raise InputError(
+        raise NoWeakLabels(
             f"{dump.path}: almost no emoticons or emoji. Only {found:,} of {counts.with_text:,} "
             "messages have one of the lexicon, and a model trained on such a remnant would "
             f"mislead. {advice} If the messages really were written so, lower label.min_coverage. "
@@ -48,7 +48,7 @@ def check_classes(
     empty = [name for name, rows in available.items() if not rows]
     reasons = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items() if count)
     problem = f"the {empty[0]} class is empty" if empty else "fewer than two classes"
-    raise InputError(
+    raise NoWeakLabels(
         f"{dump.path}: {problem} (texts: {_listed(available) or 'none'}; dropped for "
         f"{reasons or 'no reason'}). Add messages with such cues, or widen the lexicon. "
         + " ".join([*dump.details.emoticon_hints, _other_sources(dump)])
