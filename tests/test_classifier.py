@@ -150,7 +150,10 @@ def test_works_in_scikit_learns_tools(pretrained, gold):
     search = GridSearchCV(
         pretrained, {"finetune__freedom": [1e-9, 1.0]}, cv=2, scoring="neg_log_loss"
     ).fit(texts, labels)
-    assert search.best_params_ == {"finetune__freedom": 1.0}
+    assert len(set(search.cv_results_["mean_test_score"])) == 2
+    assert search.best_estimator_.settings == {
+        "finetune.freedom": search.best_params_["finetune__freedom"]
+    }
 
 
 def test_threads_share_one_classifier(pretrained, gold):

@@ -25,9 +25,9 @@ from weibo_weak.training.shards import Shards
 # The weights of the ready model's logits and of the dump's. Emoticons are far noisier labels
 # than those that `ready` learnt from, so they only add a little.
 _USUAL_MIX = np.array([0.9, 0.2])
-_MIX_SPREAD = 0.3
+_MIX_SPREAD = 1.0
 # What an emoticon of the lexicon adds to the log-odds at least: enough to decide a few words.
-_LEAST_LEXICON_LEAD = 5.0
+_LEAST_LEXICON_LEAD = 3.5
 _NOT_LAYERS = ("rows", "fingerprint")
 
 
