@@ -27,6 +27,8 @@ from weibo_weak.store.folders import check_ours, claim
 from weibo_weak.store.manifest import MANIFEST, Manifest
 from weibo_weak.store.runtime import Runtime, available_cores
 from weibo_weak.store.workspace import OutOfDate
+from weibo_weak.study.report import language_of, report
+from weibo_weak.study.report.language import Language
 from weibo_weak.text.dictionary import read_user_words
 from weibo_weak.text.exclusion import Files, excluded_identities
 from weibo_weak.training.gold import GoldRows
@@ -76,6 +78,7 @@ def run(
     progress: bool = False,
     dry_run: bool = False,
     on_stage: Callable[[Stage], None] | None = None,
+    language: str | None = None,
 ) -> Run:
     """From raw dumps, gold or both to a model, with a folder for each stage under `out`.
 
@@ -95,8 +98,10 @@ def run(
         progress: Draw progress bars on standard error.
         dry_run: Only find out which stages would run, and why.
         on_stage: Called as each stage ends.
+        language: That of the report: `en` or `zh`. If None, an earlier report's is kept.
     """
     loaded, folder = load_recipe(recipe, settings), Path(out)
+    Language(language or "en")
     if until is not None and until not in STAGES:
         raise RecipeError(f"No stage is called `{until}`. The stages are: {', '.join(STAGES)}.")
     if until == "evaluate" and not test:
@@ -165,7 +170,7 @@ def run(
                 on_stage(stages[name])
             if name == last:
                 break
-        page = None if dry_run or until else _report(folder)
+        page = None if dry_run or until else _report(folder, language)
     scored = stages["evaluate"].manifest if "evaluate" in stages else None
     return Run(folder, stages, EVALUATION.details_of(scored).evaluation if scored else None, page)
 
@@ -201,11 +206,10 @@ def _attempt(
     return Stage(name, folder, UP_TO_DATE if reused else "done", manifest)
 
 
-def _report(folder: Path) -> Path:
+def _report(folder: Path, language: str | None) -> Path:
     page = folder / "report.html"
     changed = max(path.stat().st_mtime_ns for path in folder.glob(f"*/{MANIFEST}"))
-    if page.exists() and page.stat().st_mtime_ns > changed:
+    is_current = page.exists() and page.stat().st_mtime_ns > changed
+    if is_current and language in (None, language_of(page)):
         return page
-    from weibo_weak.study.report import report
-
-    return report(folder)
+    return report(folder, language=language)

@@ -1,6 +1,5 @@
 """Commands that train and use models."""
 
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -132,7 +131,7 @@ def predict(
         source,
         out or sys.stdout.buffer,
         texts=texts or None,
-        classes=None if classes is None else [name.strip() for name in re.split("[,，]", classes)],
+        classes=None if classes is None else o.names_in(classes),
         explain=explain,
         recipe=recipe,
         runtime=runtime,

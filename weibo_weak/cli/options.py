@@ -1,6 +1,7 @@
 """Options that several commands share, and their translation to a recipe and a runtime."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -43,6 +44,11 @@ IdColumn = Annotated[str | None, _option("--id-column", "NAME", "The column of i
 Encoding = Annotated[str | None, _option("--encoding", "NAME", "E.g. gb18030, if misread.")]
 Positive = Annotated[str | None, _option("--positive", "VALUE", "The label that means positive.")]
 Keep = Annotated[list[str] | None, _option("--keep", "COLUMN", "Carry a column into datasets.")]
+Language = Annotated[str | None, _option("--language", "en|zh", "The language of the page.")]
+Figures = Annotated[
+    Path | None, _option("--figures", "DIR", "Also save each chart as a file here.")
+]
+FigureFormat = Annotated[str, _option("--format", "svg|png", "The format of those files.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder, or ready.")]
 RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
@@ -57,6 +63,11 @@ def recipe_of(recipe: RecipeLike, changes: list[str] | None = None, /, **reading
             raise RecipeError(f"--set {change}: expected KEY=VALUE, such as label.per_class=1000.")
         settings[key.strip()] = _value(key, value.strip())
     return load_recipe(recipe, settings)
+
+
+def names_in(text: str) -> list[str]:
+    """The names in a list such as `negative,positive`, which may have Chinese commas."""
+    return [name.strip() for name in re.split("[,，]", text)]
 
 
 def _value(key: str, text: str) -> Any:

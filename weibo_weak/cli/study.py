@@ -134,15 +134,19 @@ def report(
     folder: o.RunFolder,
     out: Annotated[Path | None, _path("FILE", "DIR/report.html if not given.")] = None,
     experiment: Annotated[Path | None, _path("DIR", "If not in DIR/experiment.")] = None,
-    figures: Annotated[Path | None, _path("DIR", "Also save each chart as a file here.")] = None,
-    figure_format: Annotated[
-        str, typer.Option("--format", metavar="svg|png", help="The format of those files.")
-    ] = "svg",
+    figures: o.Figures = None,
+    figure_format: o.FigureFormat = "svg",
+    language: o.Language = None,
 ) -> None:
     """Write one offline HTML page about a run."""
     from weibo_weak.study.report import report
 
     page = report(
-        folder, out=out, experiment=experiment, figures=figures, figure_format=figure_format
+        folder,
+        out=out,
+        experiment=experiment,
+        figures=figures,
+        figure_format=figure_format,
+        language=language,
     )
     typer.echo(f"Report: {page}" + (f"\nFigures: {figures}" if figures else ""))

@@ -36,6 +36,7 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would run, and why.")
     ] = False,
+    language: o.Language = None,
     changes: o.Set = None,
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
@@ -73,6 +74,7 @@ def run(
         scheduler=scheduler,
         progress=True,
         dry_run=dry_run,
+        language=language,
         on_stage=_show,
     )
     if done.evaluation and not dry_run:
