@@ -18,6 +18,8 @@ from weibo_weak.store import forks
 
 if TYPE_CHECKING:
     from weibo_weak.classifier import SentimentClassifier
+    from weibo_weak.findings.sampling import sample
+    from weibo_weak.findings.summary import summarize
     from weibo_weak.models.folder import export
     from weibo_weak.recipe import Recipe, load_recipe
     from weibo_weak.scoring.evaluation import evaluate
@@ -48,6 +50,8 @@ _HOMES = {
     "load_recipe": "recipe",
     "predict": "scoring.prediction",
     "run": "workflow",
+    "sample": "findings.sampling",
+    "summarize": "findings.summary",
     **{name: f"stages.{name}" for name in ("ingest", "label", "segment", "vocab", "encode")},
     **{name: f"stages.{name}" for name in ("pretrain", "finetune")},
     **{name: f"study.{name}" for name in ("experiment", "audit", "report")},
@@ -57,7 +61,7 @@ __all__ = [
     "InputError", "Recipe", "RecipeError", "Runtime", "Segmenter", "SentimentClassifier",
     "SetupError", "Shards", "StoreError", "TrainingError", "WeiboWeakError", "audit", "encode",
     "evaluate", "experiment", "export", "finetune", "ingest", "label", "load_recipe", "predict",
-    "pretrain", "report", "run", "segment", "vocab",
+    "pretrain", "report", "run", "sample", "segment", "summarize", "vocab",
 ]  # fmt: skip
 
 forks.watch()

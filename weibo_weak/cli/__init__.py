@@ -10,7 +10,7 @@ import sys
 
 import typer
 
-from weibo_weak.cli import data, models, study, whole
+from weibo_weak.cli import data, findings, models, study, whole
 from weibo_weak.errors import WeiboWeakError
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     *(whole.demo, whole.run),
     *(data.ingest, data.label, data.segment, data.vocab, data.encode),
     *(models.pretrain, models.finetune, models.export, models.evaluate, models.predict),
+    *(findings.sample, findings.summarize),
     *(study.experiment, study.audit, study.report, data.inspect),
 ):
     app.command(cls=whole.RunCommand if command is whole.run else None)(command)

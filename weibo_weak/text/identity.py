@@ -15,7 +15,7 @@ from weibo_weak.text.plain import from_raw, is_han
 Hashes = NDArray[np.uint64]
 
 _HAN_FOR_A_LOOSE_KEY = 3
-_WORDS_TO_TELL_APART = 5
+WORDS_TO_TELL_APART = 5
 
 
 class Identities(NamedTuple):
@@ -52,7 +52,7 @@ def gold_identities(raw: Any) -> Hashes:
     ranks, _, lengths = identify(plain.texts)
     names = plain.emoticons.items
     emoticons = Strings.wrap(names.data, names.offsets[plain.emoticons.offsets])
-    for row in np.flatnonzero(lengths < _WORDS_TO_TELL_APART).tolist():
+    for row in np.flatnonzero(lengths < WORDS_TO_TELL_APART).tolist():
         both = (column.between(row, row + 1).data.tobytes() for column in (plain.texts, emoticons))
         ranks[row] = xxhash.xxh3_64_intdigest(b"[".join(both))
     return ranks
