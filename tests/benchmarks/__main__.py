@@ -15,7 +15,7 @@ from tests.benchmarks.tables import hardware
 def parser():
     options = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     add = options.add_argument
-    suites = ["speed", "breadth", "scale", "accuracy", "ready"]
+    suites = ["speed", "breadth", "scale", "accuracy", "ready", "findings"]
     add("suite", nargs="?", default="speed", choices=suites)
     add("--corpora", default="", metavar="DIR", help=f"a folder with {LAYOUT}")
     add("--only", nargs="+", metavar="NAME", help="benchmarks to run; a wrong name lists them")
