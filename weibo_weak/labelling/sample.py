@@ -98,9 +98,15 @@ def merge_copies(
 
 def _first_copies(copies: pl.DataFrame) -> pl.DataFrame:
     """A labelled copy is preferred. Then content decides, and not the order of the files."""
-    order = ["rank", "source", "text", "id", "created_at", "probabilities", KEPT]
-    by = [name for name in order if name in copies.columns]
-    return copies.sort(by, nulls_last=True).filter(pl.col("rank").is_first_distinct())
+    is_repeated = copies["rank"].is_duplicated()
+    repeats = copies.filter(is_repeated)
+    # Taking the least value of one column after another is far quicker than sorting by them all.
+    for column in map(pl.col, ("source", "text", "id", "created_at")):
+        repeats = repeats.filter(column.eq_missing(column.min().over("rank")))
+    if others := [name for name in ("probabilities", KEPT) if name in copies.columns]:
+        repeats = repeats.sort(others, nulls_last=True)
+    firsts = repeats.filter(pl.col("rank").is_first_distinct())
+    return pl.concat([copies.filter(~is_repeated), firsts])
 
 
 def distant_rows(rows: pl.DataFrame, labeller: Labeller, classes: Sequence[str]) -> pl.DataFrame:

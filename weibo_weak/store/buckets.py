@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 _BITS = 7
-_PIECE_ROWS = 250_000
+_PIECE_ROWS = 200_000
 
 
 def write_buckets(rows: pl.DataFrame, column: str, path: Path) -> int:
@@ -18,9 +18,11 @@ def write_buckets(rows: pl.DataFrame, column: str, path: Path) -> int:
     table = rows[np.argsort(buckets, kind="stable")].to_arrow()
     columns = [column.combine_chunks() for column in table.columns]
     batch = pa.RecordBatch.from_arrays(columns, schema=table.schema)
+    empty = pa.RecordBatch.from_pylist([], schema=table.schema)
     with pa.ipc.new_file(str(path), table.schema) as writer:
         for start, stop in pairwise([0, *np.bincount(buckets, minlength=1 << _BITS).cumsum()]):
-            writer.write_batch(batch.slice(start, stop - start))
+            # Arrow would write all the strings of `batch` again for an empty slice of it.
+            writer.write_batch(batch.slice(start, stop - start) if stop > start else empty)
     return rows.height
 
 
