@@ -27,10 +27,10 @@ def pretrain(bench, recipe, out, settings=None, until="pretrain"):
     )
 
 
-def shared_pretraining(bench):
-    """The folder and the costs of the default recipe's one pretraining for all sets."""
-    out = bench.work / "shared"
-    return out, bench.once(out, lambda: pretrain(bench, "default", out))
+def shared_pretraining(bench, recipe="default"):
+    """The folder and the costs of a recipe's one pretraining for all sets."""
+    out = bench.work / f"shared-{recipe}"
+    return out, bench.once(out, lambda: pretrain(bench, recipe, out))
 
 
 def _write_gold_texts(bench):
@@ -53,13 +53,14 @@ def fit(train, dev, settings=NO_REFIT, **start):
     return weibo_weak.SentimentClassifier(settings=settings, **start).fit(*train, dev=dev)
 
 
-def finetuned(splits, *, on="test", column="text", **how):
-    """The scores of a model fine-tuned on each split."""
-    return side_by_side(partial(_finetuned, on, column, how), splits)
+def finetuned(splits, *, on="test", column="text", labels=None, **how):
+    """The scores of a model fine-tuned on each split, or on its first few `labels`."""
+    return side_by_side(partial(_finetuned, on, column, labels, how), splits)
 
 
-def _finetuned(on, column, how, split):
+def _finetuned(on, column, labels, how, split):
     train, dev, test = split.read(column)
+    train = [each[:labels] for each in train]
     return scored(fit(train, dev, threads=1, **how), *{"dev": dev, "test": test}[on])
 
 
