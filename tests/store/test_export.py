@@ -1,12 +1,15 @@
 import csv
 import io
 import json
+from datetime import UTC, datetime
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from weibo_weak.errors import StoreError
+from weibo_weak.store import excel
 from weibo_weak.store.export import export_file, export_stream
 
 ROWS = [
@@ -45,7 +48,7 @@ def test_csv_in_a_stream_has_plain_ids_and_no_formulas():
     assert stream.getvalue() == b"id,'+text\n4900000000000001,'=1+1\n"
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
 def test_failure_leaves_the_earlier_file(name, tmp_path):
     (tmp_path / name).write_text("earlier")
     with pytest.raises(KeyboardInterrupt), export_file(tmp_path / name) as write:
@@ -55,5 +58,34 @@ def test_failure_leaves_the_earlier_file(name, tmp_path):
 
 
 def test_unknown_extension_is_refused(tmp_path):
-    with pytest.raises(StoreError, match=r"out\.xlsx: give --out a file that ends in"):
+    with pytest.raises(StoreError, match=r"out\.docx: give --out a file that ends in"):
+        export(tmp_path / "out.docx")
+
+
+def test_text_stays_text_in_xlsx(tmp_path):
+    texts = ["=1+1", "{=A1}", "007", "http://t.cn/a", "<r><t>好</t></r>", " 两\n行"]
+    noon = datetime(2023, 6, 1, 12)
+    same = {"id": 4900000000000001, "n": 3, "at": noon, "utc": noon.replace(tzinfo=UTC)}
+    with export_file(tmp_path / "out.xlsx") as write:
+        write(pa.Table.from_pylist([{"text": text, **same} for text in texts]))
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    rest = ("4900000000000001", 3, noon, "2023-06-01 12:00:00+00:00")
+    assert list(sheet.values) == [("text", *same), *((text, *rest) for text in texts)]
+    assert {cell.data_type for cell in sheet["A"]} == {"s"}
+
+
+def test_column_of_xlsx_can_have_a_drop_down_list(tmp_path):
+    with export_file(tmp_path / "out.xlsx", {"code": ["好,很好", "差"]}) as write:
+        write(TABLE)
+    book = openpyxl.load_workbook(tmp_path / "out.xlsx")
+    (rule,) = book.active.data_validations.dataValidation
+    assert (str(rule.sqref), rule.formula1) == ("C2:C3", "Sheet2!$A$1:$A$2")
+    assert list(book["Sheet2"].values) == [("好,很好",), ("差",)]
+
+
+@pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_COLUMNS", "MOST_CHARACTERS"])
+def test_what_excel_would_cut_off_is_refused(limit, tmp_path, monkeypatch):
+    monkeypatch.setattr(excel, limit, 1)
+    with pytest.raises(StoreError, match="at most 1"):
         export(tmp_path / "out.xlsx")
+    assert not list(tmp_path.iterdir())

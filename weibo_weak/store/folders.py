@@ -1,6 +1,7 @@
 """Claiming a folder for one run, and writing files that appear whole or not at all."""
 
 import os
+import re
 import shutil
 import uuid
 import zlib
@@ -16,8 +17,17 @@ WORK = ".work"
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", LOCK}
 
 
+def check_local(out: Path) -> None:
+    """Refuse an address such as s3://bucket, which as a path has a folder called `s3:`."""
+    if any(re.fullmatch(r"[a-zA-Z][a-zA-Z0-9]+:", part) for part in out.parts):
+        raise StoreError(
+            "--out must be a local path, not an address. Upload the result afterwards."
+        )
+
+
 def check_ours(folder: Path, kind: str) -> None:
     """Refuse `folder` unless it is absent, empty, or an earlier result of the same kind."""
+    check_local(folder)
     try:
         str(folder).encode()
     except UnicodeEncodeError:  # Arrow and Polars could not open the parts.
@@ -100,6 +110,7 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 def _make_folder(folder: Path) -> None:
+    check_local(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except FileExistsError as error:
