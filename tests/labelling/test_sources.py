@@ -112,12 +112,12 @@ def test_undated_dump_is_dated_by_the_company_that_its_emoticons_keep(labelled):
     assert labels(labelled(new)[0])["单独的眼泪"] is None
 
 
-def test_adverts_are_dropped_and_counted_unless_a_rating_labels_them(labelled):
+def test_adverts_are_dropped_and_counted_unless_they_complain_or_have_a_rating(labelled):
     adverts = ["转发本条微博抽奖[爱你]", "新品上市，快来看[太开心]", "全场包邮啦[话筒]"]
-    messages = [*BASE, *adverts, {"text": "包邮而且质量很好", "stars": 5}]
+    messages = [*BASE, *adverts, {"text": "包邮而且质量很好", "stars": 5}, "说好的包邮呢[怒]"]
     rows, manifest = labelled(messages)
-    assert (manifest.dropped, rows.height) == ({"advert": 3}, 3)
-    assert labelled(messages, adverts=True)[0].height == 6
+    assert (manifest.dropped, rows.height) == ({"advert": 3}, 4)
+    assert labelled(messages, adverts=True)[0].height == 7
 
 
 def test_rules_give_any_classes_and_their_cues_leave_the_text(labelled):
@@ -135,6 +135,28 @@ def test_rules_give_any_classes_and_their_cues_leave_the_text(labelled):
     rows, manifest = labelled([*expected, *silent, "又开心又气死人"], RULES, sources="rules")
     assert labels(rows) == dict(expected.values())
     assert manifest.dropped == {"no keyword": 4, "rules of several classes": 1}
+
+
+def test_negated_cue_gives_no_label_unless_it_is_a_keyword_itself(labelled):
+    rules = '[rules.joy]\nkeywords = ["开心", "happy"]\n'
+    rules += '[rules.sad]\nkeywords = ["不开心"]\npatterns = ["想哭|伤心"]'
+    expected = {
+        "今天特别开心呀": "joy",
+        "the casino happy night out": "joy",
+        "i am happy and not happy now": "joy",
+        "今天不开心了啊": "sad",
+        "昨天真的想哭啊": "sad",
+    }
+    silent = [
+        "大家别伤心了",
+        "其实没有那么开心",
+        "今天不伤心了",
+        "一点都不happy",
+        "we are not very happy",
+    ]
+    rows, manifest = labelled([*expected, *silent, "so i don’t feel happy"], rules, sources="rules")
+    assert sorted(rows["label"]) == sorted(expected.values())
+    assert manifest.dropped == {"no keyword": 6}
 
 
 def test_gold_is_kept_out_whether_or_not_it_has_the_cue(labelled):
@@ -156,7 +178,7 @@ def test_one_rare_class_among_many_does_not_cut_the_others_to_nothing(labelled):
     [
         (None, "emojis", "`emojis` is no label source"),
         (None, "rules", "needs a lexicon file"),
-        (RULES, "emoticons", "does not use them"),
+        (RULES, "emoticons", "no effect without `rules`"),
         ('[rules.a]\npatterns = ["(?<=好)坏"]', "rules", "look-around"),
         ('[rules.a]\npatterns = ["哈*"]', "rules", "matches the empty text"),
         ('[rules.a]\nkeywords = ["@某人"]', "rules", "can never match"),

@@ -31,6 +31,15 @@ def test_pretraining_learns_the_probabilities_and_not_just_their_winner(
     np.testing.assert_allclose(found, planted, atol=0.1)
 
 
+def test_long_number_in_brackets_is_no_feature(sample, write_jsonl, tmp_path):
+    dump = write_jsonl("more.jsonl", [f"第{n}次很满意[13800001111][赞]" for n in range(200)])
+    done = weibo_weak.run(
+        "fast", dump=[sample["dump"], dump], out=tmp_path / "run", until="pretrain"
+    )
+    unknown = SentimentClassifier.load(done.model).no_known_feature(["[13800001111]", "[赞]"])
+    assert unknown.tolist() == [True, False]
+
+
 def test_what_predict_wrote_is_a_dump(default_run, sample, tmp_path):
     weibo_weak.predict(default_run / "model", sample["dump"], tmp_path / "scored.csv")
     done = weibo_weak.run(

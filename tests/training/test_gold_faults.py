@@ -60,6 +60,26 @@ def test_reversed_gold_is_refused_until_its_positive_label_is_named(default_run,
         assert SentimentClassifier.load(tmp_path / "model").predict([PRAISE]) == [expected]
 
 
+def test_reversed_labels_are_refused_in_words_in_a_test_file_and_in_a_dump(
+    default_run, gold, tmp_path
+):
+    file, model = tmp_path / "reversed.csv", default_run / "pretrained"
+    swapped = pl.col("label").replace({"positive": "negative", "negative": "positive"})
+    copies = [gold.with_columns(swapped, text=pl.col("text") + f"，{n}号") for n in range(5)]
+    pl.concat(copies).write_csv(file)
+    with pytest.raises(InputError, match="--positive negative"):
+        weibo_weak.finetune(
+            model, tmp_path / "a", gold=file, recipe=load_recipe(None, {"ingest.positive": "0"})
+        )
+    with pytest.raises(InputError, match="other way round"):
+        weibo_weak.evaluate(model, file)
+    with pytest.raises(InputError, match="The dump's positive texts"):
+        weibo_weak.run(dump=file, out=tmp_path / "run", settings={"label.sources": "scores"})
+    named = load_recipe(None, {"ingest.positive": "negative", "label.sources": "scores"})
+    done = weibo_weak.run(named, dump=file, out=tmp_path / "run", until="pretrain")
+    assert SentimentClassifier.load(done.model).predict([PRAISE]) == ["positive"]
+
+
 @pytest.mark.parametrize("names", [("正面", "负面"), ("good", "bad")])
 def test_twelve_labels_work_in_whichever_order_an_encoder_numbers_them(default_run, gold, names):
     few = gold.group_by("label", maintain_order=True).head(6)

@@ -98,7 +98,8 @@ def audit(
     rows = [
         _finding(each)
         for rank, each in enumerate(done.emoticons)
-        if each.polarity or each.flag or rank < _EMOTICONS_SHOWN
+        if (each.coverage.count or each.agreement)
+        and (each.polarity or each.flag or rank < _EMOTICONS_SHOWN)
     ]
     columns = ["emoticon", "lexicon", "messages", "coverage, %", "conflicts, %", "gold rows"]
     show_table([[*columns, "in gold, %", "flag"], *rows])

@@ -46,7 +46,10 @@ def show_sources(lines: Sequence["SourceLine"], indent: str = "") -> None:
     if any(line.rows for line in lines):
         columns["in the sample"] = [f"{line.rows:,}" for line in lines]
     if any(line.gold_rows for line in lines):
-        columns["gold agrees"] = [f"{line.gold_agrees:,} of {line.gold_rows:,}" for line in lines]
+        columns["gold agrees"] = [
+            f"{line.gold_agrees:,} of {line.gold_rows:,}" if line.gold_rows else "-"
+            for line in lines
+        ]
     show_table([list(columns), *zip(*columns.values(), strict=True)], indent)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from weibo_weak.classes import POSITIVE
 from weibo_weak.labelling.adverts import are_adverts
 from weibo_weak.labelling.labeller import DISAGREEMENT, Decision, Labeller
 from weibo_weak.labelling.sources import SILENT, UNDECIDED, Texts
@@ -60,10 +61,7 @@ def find_candidates(messages: pa.Table, kept: Sequence[str], labeller: Labeller)
     chosen = useful & (lengths >= settings.min_length)
     dropped["near-empty"] = int((useful & ~chosen).sum())
     if not settings.adverts:
-        uses_pictures = np.array([source.uses_pictures for source in labeller.sources])
-        adverts = are_adverts(
-            texts.plain, chosen & (uses_pictures[decision.deciders] | ~is_labelled)
-        )
+        adverts = are_adverts(texts.plain, chosen & _may_be_advert(decision, labeller))
         dropped["advert"] = int(adverts.sum())
         chosen &= ~adverts
 
@@ -83,6 +81,13 @@ def find_candidates(messages: pa.Table, kept: Sequence[str], labeller: Labeller)
     votes = count_votes(decision, counted, labeller)
     votes.with_text, votes.quoted = with_text, int((counted & texts.is_quoted).sum())
     return Candidates(found, dropped, votes)
+
+
+def _may_be_advert(decision: Decision, labeller: Labeller) -> Flags:
+    """Only pictures speak for the text, and not against it: a complaint may mention an offer."""
+    uses_pictures = np.array([source.uses_pictures for source in labeller.sources])
+    is_positive = np.array(labeller.classes or [""])[np.maximum(decision.labels, 0)] == POSITIVE
+    return np.asarray((decision.labels < 0) | (uses_pictures[decision.deciders] & is_positive))
 
 
 def _reasons_for_no_label(

@@ -57,18 +57,7 @@ class Labeller:
         self.settings = settings = recipe.label
         self.lexicon = lexicon or Lexicon.load(settings.lexicon)
         known = {source.name: source for source in SOURCES}
-        if unknown := [name for name in settings.sources + settings.priority if name not in known]:
-            raise RecipeError(f"`{unknown[0]}` is no label source. There are: {', '.join(known)}.")
-        unused = set(settings.priority) - set(settings.sources)
-        if unused and settings.priority != LabelSettings().priority:
-            raise RecipeError(
-                f"label.priority has {min(unused)}, but label.sources does not. Add it."
-            )
-        if self.lexicon.rules and rules.Rules.name not in settings.sources:
-            raise RecipeError(
-                f"{settings.lexicon} has rules, but label.sources does not use them. Set it to "
-                '["rules"], or add "rules" to it.'
-            )
+        _check(settings, self.lexicon, known)
         dump = dump or MessagesDetails(files=0, skipped={}, emoticon_hints=[])
         names = list(dict.fromkeys(settings.sources))
         self.sources = [known[name](recipe, self.lexicon, dump) for name in names]
@@ -117,3 +106,23 @@ class Labeller:
         for source in sorted(self.sources, key=lambda source: not source.uses_pictures):
             texts = source.remove_cues(texts)
         return texts
+
+
+def _check(settings: LabelSettings, lexicon: Lexicon, known: dict[str, type[Source]]) -> None:
+    """Refuse an unknown source, and whatever is set for a source that is not in use."""
+    if unknown := [name for name in settings.sources + settings.priority if name not in known]:
+        raise RecipeError(f"`{unknown[0]}` is no label source. There are: {', '.join(known)}.")
+    usual = LabelSettings()
+    needs = {
+        f"label.{key}": source.name
+        for source in known.values()
+        for key in source.own_settings
+        if getattr(settings, key) != getattr(usual, key)
+    }
+    if settings.priority != usual.priority:
+        needs |= {f"{name} in label.priority": name for name in settings.priority}
+    if lexicon.rules:
+        needs[f"The table of rules in {settings.lexicon}"] = rules.Rules.name
+    for what, name in needs.items():
+        if name not in settings.sources:
+            raise RecipeError(f"{what} has no effect without `{name}` in label.sources. Add it.")

@@ -69,6 +69,7 @@ class Source(ABC):
         name: What `label.sources` calls it.
         cue: What it goes by, for the count of messages that have none.
         undecided: The reason for dropping a text on which it votes `UNDECIDED`.
+        own_settings: The keys of the `label` table that only it reads.
         classes: What it chooses from.
         uses_pictures: Its cues are pictures, which crawlers strip and adverts are full of.
         is_judgement: Its vote is what a person or a model made of the whole text.
@@ -78,6 +79,7 @@ class Source(ABC):
     name: ClassVar[str]
     cue: ClassVar[str]
     undecided: ClassVar[str] = "cues of several classes"
+    own_settings: ClassVar[tuple[str, ...]] = ()
     classes: tuple[str, ...]
     uses_pictures: ClassVar[bool] = False
     is_judgement: ClassVar[bool] = False

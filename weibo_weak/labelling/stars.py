@@ -25,6 +25,7 @@ class Stars(Source):
     """A low rating is negative and a high one positive. It says nothing about a quoted part."""
 
     name, cue, undecided = "stars", "rating", "middling stars"
+    own_settings = ("lowest_stars", "negative_stars", "positive_stars")
     classes = POLARITIES
     is_judgement = True
 

@@ -69,7 +69,8 @@ def source_lines(counts: VoteCounts, labeller: Labeller, gold: Gold | None) -> l
             votes, judged = counts.votes[number][at], labels[gold_votes[number] == at]
             coverage = votes / max(1, counts.with_text + counts.quoted)
             line = SourceLine(source.name, name, votes, coverage, counts.conflicts[number][at])
-            line.gold_rows, line.gold_agrees = len(judged), int((judged == name).sum())
+            if name in labels:  # Gold of other classes says nothing about this one.
+                line.gold_rows, line.gold_agrees = len(judged), int((judged == name).sum())
             lines.append(line)
     return lines
 

@@ -6,11 +6,10 @@ from collections import Counter
 import msgspec
 import numpy as np
 
-from weibo_weak.errors import InputError
 from weibo_weak.history import FinetuneHistory, History
 from weibo_weak.metrics import score
 from weibo_weak.models.model import Model
-from weibo_weak.models.orientation import CLEARLY_REVERSED, agreement, opposite
+from weibo_weak.models.orientation import check_direction, opposite
 from weibo_weak.models.settings import check_settings
 from weibo_weak.network.softmax import FEWEST_ROWS_TO_CALIBRATE, fit_temperature, softmax
 from weibo_weak.recipe import Recipe
@@ -25,13 +24,7 @@ def finetune_model(model: Model, gold: Prepared, recipe: Recipe, runtime: Runtim
     model.check_trainable()
     check_settings(type(model.network), recipe, "finetune")
     expected = expected_shares(settings.shares, gold.classes, gold.shares)
-    if is_reversed := agreement(model, gold.train) < CLEARLY_REVERSED:
-        if not recipe.ingest.positive:
-            raise InputError(
-                "The gold's positive texts are those that the model calls negative, and the other "
-                "way round. Name the label that means positive with --positive, such as "
-                "--positive 0."
-            )
+    if is_reversed := check_direction(model, gold.train, recipe.ingest.positive, "The gold's"):
         model = dataclasses.replace(model, classes=tuple(map(opposite, model.classes)))
     model = dataclasses.replace(model, vocabulary=model.vocabulary.shareable())
     tuned = model.network.finetune(model, gold, settings, runtime)

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from weibo_weak.classes import NEGATIVE, POLARITIES, POSITIVE
+from weibo_weak.errors import InputError
 from weibo_weak.history import History
 from weibo_weak.models.model import Model
+from weibo_weak.readers.labels import plain_label
 from weibo_weak.training.gold import GoldRows
 
 # A model that knows nothing about the gold seems this far reversed about once in a hundred times.
@@ -29,6 +31,22 @@ def agreement(model: Model, gold: GoldRows) -> float:
         return 0.0
     correlation = np.corrcoef(leanings, labels)[0, 1]
     return float(correlation * np.sqrt((len(rows) - 2) / max(1 - correlation**2, 1e-9)))
+
+
+def check_direction(model: Model, gold: GoldRows, positive: str | None, whose: str) -> bool:
+    """Whether `gold` is the model's the other way round, and the user insists on that.
+
+    Without `positive`, or with one that asks for labels to be turned round, this is refused.
+    """
+    if agreement(model, gold) >= CLEARLY_REVERSED:
+        return False
+    if positive and plain_label(positive) not in ("0", "-1", NEGATIVE):
+        return True
+    raise InputError(
+        f"{whose} positive texts are those that the model calls negative, and the other way "
+        "round. Name the label that they really use for praise with --positive, such as "
+        "--positive 0 or --positive negative."
+    )
 
 
 def opposite(name: str) -> str:

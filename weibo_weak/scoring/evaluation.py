@@ -15,6 +15,7 @@ from weibo_weak.labelling.meanings import polarities
 from weibo_weak.metrics import Evaluation, score
 from weibo_weak.models.folder import load_model, model_folder
 from weibo_weak.models.model import Model
+from weibo_weak.models.orientation import check_direction
 from weibo_weak.readers.gold import Gold, read_gold
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
 from weibo_weak.store.manifest import Manifest
@@ -28,12 +29,16 @@ from weibo_weak.training.gold import GoldRows
 
 # People's labels agree with emoticons about four times in five, and most texts have none.
 _LEAST_COVERAGE, _LEAST_AGREEMENT = 0.5, 0.95
+# No test is so hard that a model finds fewer of both polarities: the labels are then reversed.
+_REVERSED_RECALL = 0.3
 
 
 def evaluate(model: PathLike, file: PathLike, *, recipe: RecipeLike = None) -> Evaluation:
     """Score a saved model on a labelled file. Only the recipe's `ingest` table matters."""
     loaded = load_model(model)
-    return _evaluate(loaded, read_gold(file, load_recipe(recipe).ingest, loaded.classes), file)[0]
+    settings = load_recipe(recipe).ingest
+    gold = read_gold(file, settings, loaded.classes)
+    return _evaluate(loaded, gold, file, bool(settings.positive))[0]
 
 
 def store_evaluation(
@@ -41,23 +46,29 @@ def store_evaluation(
 ) -> Manifest:
     """Keep the evaluation in a folder, with each row's prediction as its part."""
     source = MODEL.open(model := model_folder(model))
-    gold = read_gold(file, load_recipe(recipe).ingest, source.details.classes)
+    settings = load_recipe(recipe).ingest
+    gold = read_gold(file, settings, source.details.classes)
     inputs = {**source.as_input(), "test": GoldRows.of(gold).fingerprint()}
 
     def make(space: Workspace) -> Manifest:
-        (receipt,) = space.run([Task(_write, (model.resolve(), gold, file), inputs)])
+        (receipt,) = space.run(
+            [Task(_write, (model.resolve(), gold, file, bool(settings.positive)), inputs)]
+        )
         found = msgspec.convert(receipt.data, Evaluation)
         return space.publish(receipt.files, dropped=found.dropped, details=EvaluationDetails(found))
 
     return EVALUATION.workspace(out, {}, inputs, runtime, [model]).build(make)
 
 
-def _write(folder: Path, model: Path, gold: Gold, file: PathLike) -> Outcome:
-    evaluation, rows = _evaluate(load_model(model), gold, file)
+def _write(folder: Path, model: Path, gold: Gold, file: PathLike, is_named: bool) -> Outcome:
+    evaluation, rows = _evaluate(load_model(model), gold, file, is_named)
     return Outcome({"rows": write_part(rows.to_arrow(), folder / "rows")}, data=evaluation)
 
 
-def _evaluate(model: Model, gold: Gold, file: PathLike) -> tuple[Evaluation, pl.DataFrame]:
+def _evaluate(
+    model: Model, gold: Gold, file: PathLike, is_named: bool
+) -> tuple[Evaluation, pl.DataFrame]:
+    """`is_named` says that the user has named the positive label."""
     notes = list(gold.notes)
     if set(gold.labels) == set(POLARITIES) and model.classes == SENTIMENTS:
         model = model.of_classes(POLARITIES)
@@ -82,6 +93,10 @@ def _evaluate(model: Model, gold: Gold, file: PathLike) -> tuple[Evaluation, pl.
         dropped={**gold.dropped, **dropped},
         notes=notes,
     )
+    if not is_named and all(
+        (evaluation.recall.get(name) or 0) < _REVERSED_RECALL for name in POLARITIES
+    ):
+        check_direction(model, rows, None, f"{file}: its")
     if unknown.any():
         evaluation.notes.append(f"{unknown.sum():,} texts have no feature that the model knows.")
     if note := _echo_of_emoticons(model, cut, rows.labels):

@@ -7,10 +7,10 @@ import pyarrow.compute as pc
 # Phone, identity, card and account numbers all have seven digits or more.
 _LONG_NUMBER = r"[0-9]{7}"
 # Plain text loses an ordinary @name anyway. These are what would be left: the start of an e-mail
-# address, a name after a full-width sign, and a name that runs on into the sentence.
+# address, a WeChat id, a name after a full-width sign, and a name that runs on into the sentence.
 _ADDRESS = (
     r"[A-Za-z0-9._%+-]+[@＠][A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.(?:[a-z]{2}|com|net|org|edu|gov|info)"
-    r"|＠[\p{Han}A-Za-z0-9_·-]{1,15}|@[\p{Han}A-Za-z0-9_·-]{31}|@\p{Han}{16}"
+    r"|wxid_[A-Za-z0-9]+|＠[\p{Han}A-Za-z0-9_·-]{1,15}|@[\p{Han}A-Za-z0-9_·-]{31}|@\p{Han}{16}"
 )
 
 

@@ -15,9 +15,14 @@ from weibo_weak.text.plain import make_plain
 if TYPE_CHECKING:
     import polars as pl
 
-# A keyword right after one of these is no sign of its class: 不开心 is not joy.
-_NEGATORS = ("不", "没", "没有", "不太", "不很", "不是", "不是很", "不怎么", "不会", "不再", "不要")
-_LATIN_NEGATOR = r"(?:not|never|no|n't)"
+# A cue right after this is no sign of its class: 不开心 is not joy. The 别 of 特别 negates nothing.
+_NEGATION = (
+    r"(?:(?:不|没有?|(?:^|[^特分个告区级类性识差离])别)"
+    r"(?:是|会|再|要|用|太|很|那么|这么|怎么|什么|够)* ?"
+    r"|(?:(?-u:\b)(?:not|never|no)|n['’]t) (?:(?:very|so|too|that|really|be|feel) )*)"
+)
+# Plain texts have no control characters, so this one can mark where a negation ends.
+_MARK = "\x01"
 _EDGE = r"(?-u:\b)"
 # Skin tones and variation selectors, which an emoji in a text may or may not have.
 _EMOJI_MARKS = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")
@@ -94,7 +99,6 @@ class RuleMatcher:
         self._literals: dict[str, list[int]] = {}
         self._emoticons: list[set[str]] = []
         self._patterns: dict[int, str] = {}
-        negated = []
         for number, rule in enumerate(rules.values()):
             names = {cue[1:-1] for cue in rule.keywords if re.fullmatch(r"\[.+]", cue)}
             self._emoticons.append(names | {alias for alias in aliases if aliases[alias] in names})
@@ -106,13 +110,11 @@ class RuleMatcher:
             tags = [f"#{tag}{space}#" for tag in rule.hashtags for space in ("", " ")]
             for literal in others + tags:
                 self._literals.setdefault(literal, []).append(number)
-            negated += [negator + word for word in others for negator in _NEGATORS]
             if patterns := [*map(_whole_word, latin), *rule.patterns]:
                 self._patterns[number] = "(?i)" + "|".join(f"(?:{each})" for each in patterns)
         # Pairs of characters reach over spaces, so a cue with a space in it is still one.
         spaced = (f"{cue[:at]} {cue[at:]}" for cue in self._literals for at in range(1, len(cue)))
         self._cues = sorted({*self._literals, *spaced}, key=lambda cue: (-len(cue), cue))
-        self._with_negated = sorted({*self._literals, *negated}, key=lambda cue: (-len(cue), cue))
 
     def find(self, texts: Strings, emoticons: StringLists) -> NDArray[np.bool_]:
         """Whether each text has a cue of each class."""
@@ -122,8 +124,13 @@ class RuleMatcher:
         found = np.zeros((texts.rows, len(self.classes)), np.bool_)
         if self._cues and texts.rows:
             cues = pl.DataFrame({"cue": self._literals.keys(), "class": self._literals.values()})
+            cues = cues.with_columns(_marked(cues["cue"]))
+            wanted = sorted(
+                {*cues["cue"], *(_MARK + cues["cue"])}, key=lambda cue: (-len(cue), cue)
+            )
             matches = (
-                column.str.extract_many(self._with_negated, leftmost=True)
+                _marked(column)
+                .str.extract_many(wanted, leftmost=True)
                 .to_frame("cue")
                 .with_row_index()
                 .explode("cue", empty_as_null=False)
@@ -133,7 +140,9 @@ class RuleMatcher:
         for number, pattern in self._patterns.items():
             matched = column.str.contains(pattern)
             if matched.any():
-                matched &= ~column.str.contains(f"{_LATIN_NEGATOR} (?:{pattern})")
+                matched = column.str.replace_all(f"{_NEGATION}(?:{pattern})", " ").str.contains(
+                    pattern
+                )
             found[:, number] |= matched.to_numpy()
         for number, names in enumerate(self._emoticons):
             if names:
@@ -178,6 +187,10 @@ class RuleMatcher:
         for pattern in self._patterns.values():
             found |= texts.str.contains(pattern)
         return found
+
+
+def _marked(texts: "pl.Series") -> "pl.Series":
+    return texts.str.replace_all(_NEGATION, "${0}" + _MARK)
 
 
 def _is_latin(character: str) -> bool:

@@ -14,12 +14,14 @@ from weibo_weak.models.linear import Linear
 from weibo_weak.models.linear.pretraining import pretrain_from
 from weibo_weak.models.model import Model
 from weibo_weak.models.network import Pretrained, Pretraining, Tensors
+from weibo_weak.models.orientation import check_direction
 from weibo_weak.models.word_order import WordOrder
 from weibo_weak.models.word_order.start import prior_of
 from weibo_weak.network.softmax import log_softmax
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.settings import TextSettings
 from weibo_weak.text.vocabulary import Vocabulary, only_emoticons
+from weibo_weak.training.gold import GoldRows
 from weibo_weak.training.shards import Shards
 
 # The weights of the ready model's logits and of the dump's. Emoticons are far noisier labels
@@ -56,7 +58,13 @@ def pretrain(job: Pretraining) -> Pretrained:
     mix, with_bias = np.array([0.0, 1.0]), True
     if set(shards.classes) <= set(SENTIMENTS):
         assert history
-        mix, with_bias = _mix(order, bag, vocabulary, shards, history.held_back)
+        judged, wanted = _judged_rows(shards, history.held_back)
+        check_direction(ready, judged, None, "The dump's")
+        mix, with_bias = (
+            (_fitted_mix(order, bag, vocabulary, judged, wanted), True)
+            if judged
+            else (_USUAL_MIX, False)
+        )
     order = order.replacing(
         head=mix[0] * order.dense.head,
         emoticons=mix[0] * order.dense.emoticons,
@@ -96,27 +104,34 @@ def _for_classes(
     return network.replacing(head=head, emoticons=emoticons, prior=prior_of(classes)), base
 
 
-def _mix(
-    order: WordOrder, bag: Linear, vocabulary: Vocabulary, shards: Shards, held_back: int
-) -> tuple[NDArray[np.float64], bool]:
-    """The weights of the two parts, and whether they were fitted.
+def _judged_rows(shards: Shards, held_back: int) -> tuple[GoldRows, NDArray[np.float32]]:
+    """The held-back rows whose label is someone's judgement, such as a rating, with their scores.
 
-    They are fitted to the held-back rows whose label is someone's judgement, such as a rating.
-    A fit to emoticons would favour the part that has learnt their noise.
+    A mix that was fitted to emoticons would favour the part that has learnt their noise.
     """
+    first, stored = shards.first_texts()[:held_back], shards.read(0)
+    judges = [source.name for source in SOURCES if source.is_judgement]
+    rows = np.flatnonzero([name in judges for name in first["labelled_by"].to_pylist()])
+    texts = Strings.of(first["text"]).to_arrow().take(rows)
+    return GoldRows(texts, np.array(shards.classes)[stored.labels[rows]]), stored.probabilities[
+        rows
+    ]
+
+
+def _fitted_mix(
+    order: WordOrder,
+    bag: Linear,
+    vocabulary: Vocabulary,
+    judged: GoldRows,
+    wanted: NDArray[np.float32],
+) -> NDArray[np.float64]:
     from scipy import optimize
 
-    first = shards.first_texts()[:held_back]
-    judges = [source.name for source in SOURCES if source.is_judgement]
-    judged = np.flatnonzero(np.isin(first["labelled_by"].to_pylist(), judges))
-    if not len(judged):
-        return _USUAL_MIX, False
-    rows = vocabulary.text.segment(first["text"].take(judged))
+    rows = vocabulary.text.segment(judged.texts)
     logits = np.stack([part.outputs(rows, vocabulary).logits for part in (order, bag)], axis=-1)
-    wanted = shards.read(0).probabilities[judged]
 
     def loss(mix: NDArray[np.float64]) -> float:
         prior = (((mix - _USUAL_MIX) / _MIX_SPREAD) ** 2).sum() / 2
         return float(prior - np.vdot(log_softmax(logits @ mix), wanted))
 
-    return optimize.minimize(loss, _USUAL_MIX, bounds=[(0, 2)] * 2).x, True
+    return np.asarray(optimize.minimize(loss, _USUAL_MIX, bounds=[(0, 2)] * 2).x)

@@ -61,7 +61,7 @@ def with_emoticons(
     names = only_emoticons(Strings.of(list(weights)))
     vocabulary = vocabulary.extended(names, [EMOTICON])
     skip = np.pad(network.skip, ((0, len(vocabulary) - len(network.skip)), (0, 0)))
-    skip[vocabulary.bags(names).ids] = _WEIGHT * np.reshape(
-        list(weights.values()), (-1, len(classes))
-    )
+    found = vocabulary.bags(names)
+    rows = np.reshape(list(weights.values()), (-1, len(classes)))
+    skip[found.ids] = _WEIGHT * rows[found.sizes > 0]
     return vocabulary, network.replacing(skip, network.bias)

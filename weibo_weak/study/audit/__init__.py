@@ -75,8 +75,8 @@ def audit(
         labelled = count_gold(GoldRows.of(file), labeller, str(gold))
         dropped, notes = dict(file.dropped), list(file.notes)
         if others := len(file.labels) - labelled.rows:
-            dropped["neither positive nor negative, so not counted for emoticons"] = others
-        if not labelled.having:
+            notes.append(f"{others:,} gold rows have no polarity, so they judge no emoticon.")
+        if labelled.rows and not labelled.having:
             notes.append(
                 f"No text of {gold} has an emoticon. If another column keeps them, name it with "
                 "--text-column."
@@ -94,6 +94,15 @@ def audit(
             doubtful.unlink(missing_ok=True)
             notes.append("The run has no distant rows and model yet, so no label is doubted.")
         listed = str(doubtful) if model else None
-        done = Audit(counts.rows, labelled.rows, sources, found, str(words), listed, dropped, notes)
+        done = Audit(
+            counts.rows,
+            len(file.labels) if file else 0,
+            sources,
+            found,
+            str(words),
+            listed,
+            dropped,
+            notes,
+        )
         write_json(home / "audit.json", done)
     return done
