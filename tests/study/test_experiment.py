@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -7,12 +8,16 @@ import pytest
 import weibo_weak
 from weibo_weak import InputError, Runtime, SetupError, StoreError
 from weibo_weak.classes import POLARITIES
+from weibo_weak.models.folder import load_model
+from weibo_weak.store.manifest import Manifest
 from weibo_weak.study.experiment.blend import Blend
 from weibo_weak.study.experiment.material import Builder
+from weibo_weak.study.experiment.networks import joined_to_ready
 from weibo_weak.study.experiment.splits import read_splits
 from weibo_weak.study.results import Results
 from weibo_weak.training.shards import Shards
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 PAPER = weibo_weak.load_recipe("paper")
 
 
@@ -36,8 +41,37 @@ def test_grid_has_every_cell_of_the_figures(studied):
         assert len(score.accuracies) == (2 if score.model == "DNN" else 1)
 
 
-def test_the_run_s_own_pretraining_is_reused(studied):
-    assert not (studied[0] / "experiment" / "default").exists()
+def test_each_part_is_weighed_against_the_same_recipe_without_it(studied):
+    results = studied[1].results
+    scores = {s.training: s for s in results.baselines if s.model.endswith("recipe")}
+    assert len(scores) == 7
+    assert all((s.model == "default recipe") == ("ready" in s.parts) for s in scores.values())
+    assert len(results.contributions) == 9
+    for claim in results.contributions:
+        (added,) = set(claim.first.parts) - set(claim.second.parts)
+        assert claim.statement.index(added) < claim.statement.index("adds to")
+        first, second = scores[claim.first.training], scores[claim.second.training]
+        assert claim.difference == pytest.approx(first.accuracy - second.accuracy)
+    assert "Your dump adds to ready + gold" in studied[1].report.read_text("utf-8")
+
+
+def test_the_dump_is_pretrained_once_and_joined_as_a_run_joins_it(studied, gold_files):
+    folder = studied[0]
+    assert [path.name for path in (folder / "experiment" / "default").iterdir()] == ["pretrained"]
+    fast = load_model(folder / "experiment" / "default" / "pretrained")
+    joined = joined_to_ready(fast, Shards(folder / "shards"), weibo_weak.load_recipe())
+    texts = pl.read_csv(gold_files["test"])["text"]
+    expected = load_model(folder / "pretrained").score(texts).probabilities
+    assert joined.score(texts).probabilities == pytest.approx(expected, abs=1e-5)
+
+
+def test_results_of_the_first_release_open_in_the_report(default_run, tmp_path):
+    stored = json.loads((FIXTURES / "v1-experiment" / "results.json").read_bytes())
+    stored["messages"] = Manifest.read(default_run / "messages").fingerprint()
+    (tmp_path / "results.json").write_text(json.dumps(stored))
+    page = weibo_weak.report(default_run, experiment=tmp_path, out=tmp_path / "page.html")
+    shown = ["Weak labels help the default recipe", "is now called fast", 'id="figure-2b"']
+    assert all(part in page.read_text("utf-8") for part in shown)
 
 
 def test_finished_cells_are_kept_and_a_lost_one_comes_out_the_same(studied, gold_files, quick):
@@ -102,7 +136,7 @@ def test_a_test_text_is_never_trained_on_even_with_another_emoticon(write_jsonl)
     splits = read_splits(gold, None, test, [], PAPER)
     assert splits.dropped == {"train text that overlaps test": 70}
     assert (len(splits.train), len(splits.dev)) == (20, 10)
-    with pytest.raises(InputError, match="0 negative and 0 positive rows are left for train"):
+    with pytest.raises(InputError, match="no rows are left for train"):
         read_splits(gold, None, gold, [], PAPER)
 
 
@@ -128,4 +162,5 @@ def test_command_prints_the_table(command, paper_run, sample, tmp_path):
     assert done.returncode == 0, done.stderr
     assert "DNN, pretrain-finetune" in done.stdout
     assert "Pretrain-finetune beats gold alone" in done.stdout
+    assert "The ready model adds to dump + gold" in done.stdout
     assert json.loads((tmp_path / "out" / "results.json").read_bytes())["seeds"] == 1

@@ -35,7 +35,7 @@ def experiment(
     threads: o.Threads = None,
     scheduler: o.Scheduler = None,
 ) -> None:
-    """Repeat the paper's experiments on your data: did the weak labels help?"""
+    """What do the ready model, your dump and your gold each add? And the paper's experiments."""
     reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
     recipe = o.recipe_of("paper", changes, positive=positive, **reading)
     runtime = o.start(threads, scheduler)
@@ -55,18 +55,27 @@ def experiment(
     if json:
         return show_json(results)
     sizes = ", ".join(f"{rows:,} {name}" for name, rows in results.rows.items())
-    typer.echo(f"experiment: {sizes} rows; seeds: {results.seeds}")
+    typer.echo(f"experiment: {sizes} rows; {len(results.classes)} classes; seeds: {results.seeds}")
     show_details(results.dropped, results.notes)
-    scores = [
-        [s.name, f"{s.gold_rows:,}", f"{s.distant_rows:,}", _percent(s.accuracy, s.interval)]
+    scores = [["method", "gold", "distant", "test accuracy, % (95% interval)", "macro-F1"]] + [
+        [
+            *(s.name, f"{s.gold_rows:,}", f"{s.distant_rows:,}"),
+            *(_percent(s.accuracy, s.interval), f"{s.macro_f1:.3f}"),
+        ]
         for s in results.scores
     ]
     typer.echo()
-    show_table([["method", "gold", "distant", "test accuracy, % (95% interval)"], *scores])
-    for title, claims in [("the paper's claim", results.claims), ("our check", results.checks)]:
+    show_table(scores if len(results.classes) > 2 else [row[:-1] for row in scores])
+    tests = {
+        "the paper's claim": results.claims,
+        "our check": results.checks,
+        "what each part adds": results.contributions,
+    }
+    for title, claims in tests.items():
         rows = [[c.statement, c.points, f"{c.p_value:.3f}", c.verdict] for c in claims]
-        typer.echo()
-        show_table([[title, "points (95% interval)", "p", "verdict"], *rows])
+        if rows:
+            typer.echo()
+            show_table([[title, "points (95% interval)", "p", "verdict"], *rows])
     typer.echo(f"\nResults: {written}\nReport: {page}")
 
 

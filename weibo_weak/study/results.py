@@ -1,20 +1,33 @@
 """What an experiment found, as it is stored in `results.json`."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
+from weibo_weak.classes import POLARITIES
 from weibo_weak.errors import StoreError
 
 EXPERIMENT = "experiment"
 RESULTS_FILE = "results.json"
 
-LR, SVM, DNN, NBSVM, DEFAULT = "LR", "SVM", "DNN", "NBSVM", "default recipe"
+LR, SVM, DNN, NBSVM = "LR", "SVM", "DNN", "NBSVM"
+DEFAULT, FAST = "default recipe", "fast recipe"
 GOLD, DISTANT, MIXED, FINETUNED = "gold", "distant", "gold + distant", "pretrain-finetune"
 NO_PULL, WITH_DEV = "pretrain-finetune, no pull", "gold + dev"
+# What a recipe can learn from. Its training is named by those that it uses, such as `ready + gold`.
+READY, DUMP = "ready", "dump"
+PARTS = (READY, DUMP, GOLD)
+_PLUS = " + "
+_BEFORE_READY = "These results are from release 0.1.0, whose default recipe is now called fast."
 
 Verdict = Literal["held", "not shown", "contradicted"]
+
+
+def training_on(parts: Collection[str]) -> str:
+    """The name of a recipe's training on some of `PARTS`."""
+    return _PLUS.join(part for part in PARTS if part in parts)
 
 
 class Method(msgspec.Struct, frozen=True):
@@ -30,6 +43,11 @@ class Method(msgspec.Struct, frozen=True):
         """Such as `LR, gold + distant`."""
         return f"{self.model}, {self.training}"
 
+    @property
+    def parts(self) -> list[str]:
+        """What a recipe learns from."""
+        return self.training.split(_PLUS)
+
 
 class Score(Method, frozen=True):
     """A method's test accuracy. The lists have an entry for each seed, or one if none matters.
@@ -37,6 +55,7 @@ class Score(Method, frozen=True):
     Attributes:
         interval: 95%, for the choice of test rows and of seeds together.
         chosen: The settings that did best on dev.
+        macro_f1: On test, as a mean over the seeds.
     """
 
     accuracy: float
@@ -44,6 +63,7 @@ class Score(Method, frozen=True):
     accuracies: list[float]
     dev_accuracies: list[float]
     chosen: list[dict[str, float]]
+    macro_f1: float | None = None
 
 
 class Claim(msgspec.Struct):
@@ -68,14 +88,18 @@ class Results(msgspec.Struct, kw_only=True):
     """A whole experiment.
 
     Attributes:
-        messages: The fingerprint of the messages that it was made from.
+        messages: The fingerprint of the messages that it was made from; empty if none.
+        classes: Those of the gold.
         rows: The sizes of `train`, `dev`, `test` and `distant`.
+        baselines: NBSVM, and the recipes with each choice of `PARTS`.
+        contributions: What each of `PARTS` adds to the others.
         claims: The paper's claims.
-        checks: Tests against the best baseline, and of the default recipe.
+        checks: Tests against the best baseline.
     """
 
     messages: str
     seeds: int
+    classes: tuple[str, ...] = POLARITIES
     rows: dict[str, int]
     dropped: dict[str, int]
     notes: list[str]
@@ -84,6 +108,7 @@ class Results(msgspec.Struct, kw_only=True):
     figure_2b: list[Score]
     equation_4: list[Score]
     baselines: list[Score]
+    contributions: list[Claim] = []
     claims: list[Claim]
     checks: list[Claim]
 
@@ -99,7 +124,10 @@ class Results(msgspec.Struct, kw_only=True):
         """The results in an experiment's folder."""
         path = folder / RESULTS_FILE
         try:
-            return msgspec.json.decode(path.read_bytes(), type=cls)
+            results = msgspec.json.decode(path.read_bytes(), type=cls)
         except (FileNotFoundError, msgspec.DecodeError) as error:
             state = "missing" if isinstance(error, FileNotFoundError) else f"damaged ({error})"
             raise StoreError(f"{path} is {state}. Run weibo-weak experiment again.") from None
+        if not results.contributions:
+            results.notes.append(_BEFORE_READY)
+        return results

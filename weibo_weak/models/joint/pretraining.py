@@ -43,12 +43,17 @@ def from_ready(text: TextSettings) -> Pretrained:
 
 
 def pretrain(job: Pretraining) -> Pretrained:
-    """For classes that `ready` lacks, it adds nothing until there is gold."""
-    shards, ready, layers = job.shards, load_model(READY), None
+    """Train the dump's linear network, and join it to the ready model."""
+    layers = None
     if job.start:
         dump = Joint(job.start.network.tensors()).dump
         layers = {name: dump[name] for name in dump if name not in _NOT_LAYERS}
-    own, linear, temperature, history = pretrain_from(job, layers)
+    return with_ready(pretrain_from(job, layers), job.shards)
+
+
+def with_ready(alone: Pretrained, shards: Shards) -> Pretrained:
+    """For classes that `ready` lacks, it adds nothing until there is gold."""
+    (own, linear, temperature, history), ready = alone, load_model(READY)
     assert isinstance(linear, Linear)
     vocabulary, rows = merged(ready.vocabulary, own.shareable())
     skip = np.pad(linear.skip, ((0, 1), (0, 0)))[rows] / temperature

@@ -1,4 +1,4 @@
-"""The paper's experiments, with stronger baselines, on a run's messages and the user's gold."""
+"""What the ready model, a run's dump and the user's gold each add, and the paper's experiments."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -41,8 +41,9 @@ def experiment(
     """Train every method on the same split, tune it on dev, and compare them on test.
 
     Args:
-        folder: The folder of a run of any recipe. It needs only its `messages`.
-        gold: Labelled texts. Dev and test rows are taken from them unless given.
+        folder: The folder of a run of any recipe. Without `messages`, only the methods that
+            need no dump are compared.
+        gold: Labelled texts, of any classes. Dev and test rows are taken from them unless given.
         dev: Labelled texts on which settings are chosen.
         test: Labelled texts on which methods are compared.
         seeds: How many times each network is trained.
@@ -71,7 +72,7 @@ def experiment(
     with claim(home, EXPERIMENT):
         material = builder.build(paper, splits)
         trials = run_grid(material, seeds, home / "cells", runtime)
-        results = summarise(trials, splits, seeds, builder.messages)
+        results = summarise(trials, material, seeds, builder.messages)
         write_json(home / RESULTS_FILE, results)
         page = report(
             run, out=None if home == run / EXPERIMENT else home / REPORT_FILE, experiment=home

@@ -1,7 +1,7 @@
-"""What the cells learn from: the paper's shards, and the default recipe's pretrained model."""
+"""What the cells learn from: the paper's shards, and the linear network of the dump."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,9 +11,10 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from weibo_weak.datasets import DISTANT, TOKENS, DistantStatistics
-from weibo_weak.errors import RecipeError, StoreError
+from weibo_weak.datasets import DISTANT, MESSAGES, MODEL, TOKENS, DistantStatistics
+from weibo_weak.errors import NoWeakLabels, RecipeError, StoreError
 from weibo_weak.labelling.emoticons import Emoticons
+from weibo_weak.models.untrained import text_settings, untrained_model
 from weibo_weak.recipe import LabelSettings, Recipe, load_recipe
 from weibo_weak.stages.encode import encode
 from weibo_weak.stages.label import EXCLUDED_FILE, label
@@ -29,19 +30,62 @@ from weibo_weak.study.experiment.splits import Splits
 from weibo_weak.study.runs import finished_stages
 from weibo_weak.text.identity import Hashes
 from weibo_weak.text.lexicon import Lexicon
+from weibo_weak.text.settings import TextSettings
+from weibo_weak.text.vocabulary import Vocabulary
+from weibo_weak.training.shards import Shards
 
 # These are what sets the recipes apart, so a run's choice of them binds only the default.
 _NOT_FOR_THE_PAPER = ("label.chains", "label.unlabelled", "label.adverts", "label.sources")
+_NO_DUMP = "The run has no dump, so only methods that need none are compared."
+_NO_EMOTICONS = (
+    "The dump has too few emoticons to learn from, so only methods that need no dump are compared."
+)
+_NO_PAPER_EMOTICONS = (
+    "The dump has too few of the paper's emoticons, so its models learn from the gold alone."
+)
+
+
+class Dump(NamedTuple):
+    """The default recipe's shards, and the `fast` model that was pretrained on them."""
+
+    shards: Path
+    pretrained: Path
 
 
 class Material(NamedTuple):
-    """All that a cell needs. It holds paths and gold rows only, so it can go to a cluster."""
+    """All that a cell needs. It holds paths and gold rows only, so it can go to a cluster.
+
+    Attributes:
+        shards: The paper's. Like `dump`, they are None if there are no distant rows.
+        notes: Why something is missing.
+    """
 
     splits: Splits
     paper: Recipe
-    shards: Path
+    shards: Path | None
     default: Recipe
-    pretrained: Path
+    dump: Dump | None
+    notes: list[str]
+
+    @property
+    def fast(self) -> Recipe:
+        """The default recipe without the ready model."""
+        return _without_ready(self.default)
+
+    def paper_shards(self) -> Path:
+        """The folder of the paper's shards, for a cell that is made only if there are some."""
+        assert self.shards
+        return self.shards
+
+    def paper_text(self) -> TextSettings:
+        """How the paper's models cut a text."""
+        return Shards(self.shards).details.text if self.shards else text_settings(self.paper)
+
+    def paper_vocabulary(self) -> Vocabulary:
+        """The inputs of the paper's models: the shards' words, or else the gold's."""
+        if self.shards:
+            return Shards(self.shards).vocabulary
+        return untrained_model(self.paper, self.splits.train).vocabulary
 
 
 class Builder:
@@ -55,7 +99,11 @@ class Builder:
     ) -> None:
         self._run, self._home, self._unwanted, self._runtime = run, home, unwanted, runtime
         self._stages = finished_stages(run)
-        self.messages = Manifest.read(run / "messages", "messages").fingerprint()
+        self.messages = (
+            MESSAGES.open(run / "messages").manifest.fingerprint()
+            if "messages" in self._stages
+            else ""
+        )
         self._excluded = self._excluded_by_the_run()
 
     def build(self, paper: Recipe, splits: Splits) -> Material:
@@ -74,9 +122,21 @@ class Builder:
                 "label.lexicon": default.label.lexicon,
             }
         paper = load_recipe(paper, shared | asked | fixed | {"label.unlabelled": 0})
-        shards = self._shards("paper", paper)
-        train = partial(pretrain, self._shards("default", default), recipe=default)
-        return Material(splits, paper, shards, default, self._stage("default", "pretrained", train))
+        if not self.messages:
+            return Material(splits, paper, None, default, None, [_NO_DUMP])
+        # Someone who asks for other sources must hear why they gave nothing.
+        with nullcontext() if "label.sources" in asked else suppress(NoWeakLabels):
+            dump = self._dump(default)
+            with suppress(NoWeakLabels):
+                return Material(splits, paper, self._shards("paper", paper), default, dump, [])
+            return Material(splits, paper, None, default, dump, [_NO_PAPER_EMOTICONS])
+        return Material(splits, paper, None, default, None, [_NO_EMOTICONS])
+
+    def _dump(self, default: Recipe) -> Dump:
+        """One pretraining serves both recipes, since the default only joins it to `ready`."""
+        shards = self._shards("default", default)
+        train = partial(pretrain, shards, recipe=_without_ready(default))
+        return Dump(shards, self._stage("default", "pretrained", train))
 
     def _labelled_otherwise(self) -> bool:
         """Whether emoticons gave few of the run's labels, so that the paper needs its sources."""
@@ -126,15 +186,22 @@ class Builder:
             lexicon = DISTANT.details_of(distant).text.lexicon
             if not _loads_as(distant.settings["lexicon"], lexicon):
                 changes["label.lexicon"] = self._copy("lexicon.toml", lexicon.to_toml())
-        if "tokens" in self._stages and (
-            words := TOKENS.details_of(self._stages["tokens"]).text.user_words
-        ):
+        words = ""
+        if tokens := self._stages.get("tokens"):
+            words = TOKENS.details_of(tokens).text.user_words
+        elif start := self._stages.get("pretrained"):
+            words = MODEL.details_of(start).text.user_words
+        if words:
             changes["segment.dictionaries"] = self._copy("dictionary.txt", words)
         return changes
 
     def _copy(self, name: str, text: str) -> str:
         write_file(self._home / name, text.encode())
         return str(self._home / name)
+
+
+def _without_ready(recipe: Recipe) -> Recipe:
+    return load_recipe(recipe, {"pretrain.ready": False})
 
 
 def _differences(settings: dict[str, Any], base: LabelSettings) -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """Training, dev and test rows that share no text, and that have no emoticons to give them away."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from weibo_weak.classes import POLARITIES
+from weibo_weak.classes import MOST_CLASSES
 from weibo_weak.errors import InputError
 from weibo_weak.readers.gold import read_gold_files, read_texts
 from weibo_weak.recipe import PathLike, Recipe
@@ -30,10 +30,19 @@ class Splits(NamedTuple):
     dropped: dict[str, int]
     notes: list[str]
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The classes of the gold, in alphabetical order."""
+        return tuple(np.unique(self.train.labels).tolist())
+
+    def are_named_by(self, classes: Collection[str]) -> bool:
+        """Whether a model of `classes` can give every class of the gold."""
+        return set(self.classes) <= set(classes)
+
     def some_train(self, rows: int, seed: int) -> GoldRows:
         """`rows` training rows with the classes in proportion. Fewer rows nest in more."""
         random, places = np.random.default_rng(seed), np.empty(len(self.train))
-        for label in POLARITIES:
+        for label in self.classes:
             own = self.train.labels == label
             places[own] = random.permutation(own.sum()) / own.sum()
         return self.train.take(np.sort(np.argsort(places, kind="stable")[:rows]))
@@ -58,17 +67,15 @@ def read_splits(
         for name, file in zip(paths, files, strict=True)
     }
 
-    polar = {name: each.of_classes(POLARITIES) for name, each in rows.items()}
-    dropped["neither positive nor negative"] = sum(len(rows[n]) - len(polar[n]) for n in rows)
     excluded = [gold_identities(_plain(read_texts(path, recipe.ingest))) for path in exclude]
-    rows, leaks = remove_leaks(polar, np.concatenate(excluded) if excluded else None)
+    rows, leaks = remove_leaks(rows, np.concatenate(excluded) if excluded else None)
     dropped += leaks
     for name in [name for name in ("test", "dev") if name not in rows]:
         share = _SIZES[name] / sum(_SIZES[n] for n in _SIZES if n == "train" or n not in rows)
         rows["train"], rows[name] = rows["train"].split(share, recipe.finetune.seed)
         notes.append(f"Set {len(rows[name]):,} gold rows aside as {name}.")
     for name in _SIZES:
-        _check(rows[name], name, paths.get(name, gold), +dropped)
+        _check(rows[name], rows["train"], name, paths.get(name, gold), +dropped)
     return Splits(rows["train"], rows["dev"], rows["test"], dict(+dropped), notes)
 
 
@@ -76,12 +83,23 @@ def _plain(texts: pa.Array) -> pa.Array:
     return from_raw(texts).texts.to_arrow()
 
 
-def _check(rows: GoldRows, name: str, path: PathLike, dropped: Counter[str]) -> None:
-    counts = {label: int((rows.labels == label).sum()) for label in POLARITIES}
-    if min(counts.values()) < _FEWEST_OF_A_CLASS:
-        found = " and ".join(f"{count:,} {label}" for label, count in counts.items())
+def _check(
+    rows: GoldRows, train: GoldRows, name: str, path: PathLike, dropped: Counter[str]
+) -> None:
+    counts = Counter(rows.labels.tolist())
+    if len(counts) > MOST_CLASSES:
+        raise InputError(
+            f"{path}: {len(counts):,} different labels, and the limit is {MOST_CLASSES}. Name the "
+            "right column with --label-column."
+        )
+    if sum(count >= _FEWEST_OF_A_CLASS for count in counts.values()) < 2:
+        found = ", ".join(f"{n:,} {label}" for label, n in counts.most_common(5)) or "no"
         reasons = "".join(f" (dropped {n:,}: {reason})" for reason, n in dropped.items())
         raise InputError(
-            f"{path}: {found} rows are left for {name}{reasons}. The experiment needs both "
-            "polarities in each set. Add rows, or name the positive label with --positive."
+            f"{path}: {found} rows are left for {name}{reasons}. The experiment needs two classes "
+            f"of at least {_FEWEST_OF_A_CLASS} rows in each set. Add rows."
+        )
+    if strangers := sorted(set(counts) - set(train.labels.tolist())):
+        raise InputError(
+            f"{path} has the class {strangers[0]}, and no training row has. Add some to --gold."
         )

@@ -13,7 +13,7 @@ from weibo_weak.metrics import Scores, wilson
 from weibo_weak.study.report.drawing import BLUE, GREEN, GREY, ORANGE, percent, render
 from weibo_weak.study.report.facts import Facts
 from weibo_weak.study.report.language import Language
-from weibo_weak.study.results import DEFAULT, DNN, FINETUNED, LR, SVM, Results, Score
+from weibo_weak.study.results import DEFAULT, DNN, FAST, FINETUNED, LR, SVM, Results, Score
 
 
 def draw_charts(facts: Facts, file_format: str, language: Language) -> dict[str, bytes]:
@@ -28,7 +28,8 @@ def draw_charts(facts: Facts, file_format: str, language: Language) -> dict[str,
         charts["figure-1"] = partial(_figure_1, results.figure_1, language)
         charts["baselines"] = partial(_baselines, results, language)
         charts["figure-2a"] = partial(_by_size, results.figure_2a, "gold")
-        charts["figure-2b"] = partial(_by_size, results.figure_2b, "distant")
+        if results.figure_2b:
+            charts["figure-2b"] = partial(_by_size, results.figure_2b, "distant")
     return {
         name: render(name, partial(_translated, draw, language), file_format)
         for name, draw in charts.items()
@@ -111,7 +112,7 @@ def _baselines(results: Results, language: Language, axes: Axes) -> None:
     linear = max((s for s in results.figure_1 if s.model != DNN), key=lambda s: s.accuracy)
     scores = sorted([linear, *results.equation_4, *results.baselines], key=lambda s: s.accuracy)
     for row, score in enumerate(scores):
-        colour = {DNN: BLUE, DEFAULT: GREEN}.get(score.model, GREY)
+        colour = {DNN: BLUE, DEFAULT: GREEN, FAST: ORANGE}.get(score.model, GREY)
         axes.hlines(row, *score.interval, color=colour, alpha=0.45)
         axes.plot(score.accuracy, row, "o", color=colour)
     axes.set_yticks(range(len(scores)), [language.note(s.name) for s in scores], fontsize=9)
