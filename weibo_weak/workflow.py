@@ -183,7 +183,7 @@ def _check_early(recipe: Recipe, files: dict[str, PathLike], exclude: Files) -> 
     if "gold" in files:
         given = files["gold"], files.get("dev"), files.get("test")
         gold = GoldFiles.read(*given, exclude, recipe.ingest).prepare(recipe.finetune)
-        expected_shares(recipe.finetune.shares, gold.classes, gold.shares)
+        expected_shares(recipe.finetune.shares, gold.classes, gold.counts)
         return gold.train
     excluded_identities(exclude, recipe.ingest)
     if "test" in files:

@@ -23,7 +23,7 @@ def finetune_model(model: Model, gold: Prepared, recipe: Recipe, runtime: Runtim
     settings = recipe.finetune
     model.check_trainable()
     check_settings(type(model.network), recipe, "finetune")
-    expected = expected_shares(settings.shares, gold.classes, gold.shares)
+    expected = expected_shares(settings.shares, gold.classes, gold.counts)
     if is_reversed := check_direction(model, gold.train, recipe.ingest.positive, "The gold's"):
         model = dataclasses.replace(model, classes=tuple(map(opposite, model.classes)))
     model = dataclasses.replace(model, vocabulary=model.vocabulary.shareable())

@@ -115,9 +115,14 @@ class Prepared(NamedTuple):
         return tuple(np.unique(self.train.labels).tolist())
 
     @property
+    def counts(self) -> NDArray[np.int64]:
+        """The training rows of each class."""
+        return np.unique(self.train.labels, return_counts=True)[1]
+
+    @property
     def shares(self) -> NDArray[np.float64]:
         """The share of each class among the training rows."""
-        return np.unique(self.train.labels, return_counts=True)[1] / len(self.train)
+        return self.counts / len(self.train)
 
 
 def prepare(

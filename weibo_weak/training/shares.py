@@ -9,17 +9,18 @@ from weibo_weak.errors import RecipeError
 from weibo_weak.readers.labels import class_names
 from weibo_weak.recipe import Shares
 
-# With `auto`, no class is expected less than this often for each text of the commonest class.
-_LEAST_RATIO = 1 / 3
+# With `auto`, a class is expected at least this often for each text of the commonest class. One
+# with very few rows is learnt badly, and needs more: `_FEW_ROWS_RATIO` over the root of its rows.
+_LEAST_RATIO, _FEW_ROWS_RATIO, _MOST_RATIO = 0.2, 2.5, 0.5
 
 
 def expected_shares(
-    setting: Shares, classes: Sequence[str], in_gold: NDArray[np.float64]
+    setting: Shares, classes: Sequence[str], gold_rows: NDArray[np.int64]
 ) -> NDArray[np.float64]:
     """What `finetune.shares` asks for, adding up to 1.
 
-    >>> expected_shares("auto", "ab", np.array([0.95, 0.05])).round(2).tolist()
-    [0.75, 0.25]
+    >>> expected_shares("auto", "ab", np.array([380, 20])).round(2).tolist()
+    [0.67, 0.33]
     """
     if isinstance(setting, Mapping):
         stated = dict(
@@ -36,6 +37,7 @@ def expected_shares(
             )
         weights = np.array([stated[name] for name in classes])
     else:
-        least = {"gold": 0, "auto": _LEAST_RATIO, "even": 1}[setting]
-        weights = np.maximum(in_gold, least * in_gold.max())
+        automatic = np.clip(_FEW_ROWS_RATIO / np.sqrt(gold_rows), _LEAST_RATIO, _MOST_RATIO)
+        least = automatic if setting == "auto" else float(setting == "even")
+        weights = np.maximum(gold_rows, least * gold_rows.max())
     return np.asarray(weights / weights.sum())

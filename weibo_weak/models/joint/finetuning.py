@@ -32,7 +32,10 @@ from weibo_weak.training.gold import GoldRows, Prepared
 from weibo_weak.training.skip_path import SkipInputs, squared_leanings, with_gold_features
 
 # The prior variance that each input gives a typical row's logit.
-_POOLED_VARIANCE, _HIDDEN_VARIANCE, _SKIP_VARIANCE, _EMOTICON_VARIANCE = 2.5, 1.0, 12.0, 1.0
+_POOLED_VARIANCE, _HIDDEN_VARIANCE, _EMOTICON_VARIANCE = 2.5, 1.0, 1.0
+# That of the skip path, with two classes. With more, the ratios of the gold are noisier: each
+# weight then moves less, and depends less on its ratio.
+_SKIP_VARIANCE = 12.0
 # That of the weight which all the words for one emotion share.
 _EMOTION_VARIANCE = 60.0
 # An emoticon that the network lacks is in the bag, where its input is several times smaller.
@@ -204,8 +207,9 @@ def _skip_variances(
     signs = np.equal.outer(model.classes, POLARITIES) @ np.array([-1, 1], np.float32)
     polarity = np.pad(start.skip @ signs, (0, len(vocabulary) - len(start.skip)))
     leanings = squared_leanings(polarity[inputs.ids], polarity[polarity != 0])
-    reasons = _LEAST_REASON + _LEANING_REASON * leanings
-    variances = _SKIP_VARIANCE * inputs.variances(wanted, reasons, vocabulary)
+    noise = min(wanted.shape[1] / 2, 3)
+    reasons = _LEAST_REASON * noise + _LEANING_REASON * leanings
+    variances = _SKIP_VARIANCE / noise * inputs.variances(wanted, reasons, vocabulary)
     is_new_emoticon = vocabulary.of_kind(EMOTICON)[inputs.ids] & (inputs.ids >= known)
     variances[is_new_emoticon] = _NEW_EMOTICON_VARIANCE
     return variances
