@@ -46,6 +46,23 @@ def test_gold_shows_drift_and_vetoes_a_candidate(planted, write_jsonl):
     assert not {"赞", "贊", "撒花"} & set(Lexicon.load(done.lexicon).signs())
 
 
+def test_gold_that_shaped_the_lexicon_is_no_fair_test_of_it(sample, planted, write_jsonl, tmp_path):
+    groups = [("[赞]", "negative", 20), ("[哈哈]", "positive", 20), ("。还有", "positive", 7)]
+    file = gold(write_jsonl, *groups)
+    settings = {"label.lexicon": weibo_weak.audit(planted, gold=file).lexicon}
+    run = weibo_weak.run("fast", dump=sample["dump"], out=tmp_path / "again", settings=settings)
+    assert weibo_weak.evaluate(run.model, file).unseen.rows == 7
+    with pytest.raises(weibo_weak.InputError, match="audited with 40 of the test texts"):
+        weibo_weak.experiment(run.folder, gold=sample["gold"], test=file)
+    earlier, later = Lexicon.load(settings["label.lexicon"]), weibo_weak.audit(run.folder).lexicon
+    assert Lexicon.load(later).learnt_from == earlier.learnt_from
+
+
+def test_gold_that_changed_nothing_is_not_recorded(planted, write_jsonl):
+    file = gold(write_jsonl, ("[泪]", "negative", 20), ("[哈哈]", "positive", 20))
+    assert not Lexicon.load(weibo_weak.audit(planted, gold=file).lexicon).learnt_from
+
+
 def test_a_lopsided_gold_file_is_not_taken_for_drift(planted, write_jsonl):
     groups = [("[赞]", "negative", 40), ("[赞]", "positive", 15), ("", "negative", 400)]
     done = weibo_weak.audit(planted, gold=gold(write_jsonl, *groups, ("", "positive", 5)))

@@ -39,8 +39,8 @@ def gold_keys(gold: Gold, model: Model) -> Hashes:
 
 
 def is_seen(texts: Any, model: Model) -> NDArray[np.bool_]:
-    """Whether the model was fine-tuned on each text."""
-    return np.isin(gold_identities(texts), model.seen)
+    """Whether the model has learnt from each text."""
+    return np.isin(gold_identities(texts), model.learnt)
 
 
 def find_labelled(gold: Gold, census: Census, model: Model, name: str, crawl: str) -> Labelled:

@@ -55,6 +55,11 @@ class Model:
         if self.network.shape != (len(self.vocabulary), len(self.classes)):
             raise ValueError("its weights were made for another vocabulary or other classes")
 
+    @property
+    def learnt(self) -> NDArray[np.uint64]:
+        """The identities of all gold texts that it has learnt from, its lexicon's included."""
+        return np.union1d(self.seen, self.vocabulary.text.lexicon.seen())
+
     def check_trainable(self) -> None:
         """Refuse to train an exported model."""
         if self.scoring_only:

@@ -103,7 +103,7 @@ def _evaluate(
         bare = model.score_segmented(without_emoticons(cut.tokens)).probabilities
         evaluation.without_emoticons = score(bare, labels, model.classes)
         evaluation.notes.append(note)
-    if (seen := np.isin(rows.identities, model.seen)).any():
+    if (seen := np.isin(rows.identities, model.learnt)).any():
         evaluation.notes.append(
             f"{seen.sum():,} of these texts overlap the gold that the model was trained on."
         )

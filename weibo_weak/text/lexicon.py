@@ -1,17 +1,20 @@
 """A lexicon: what emoticons and emoji mean, when they meant it, and the user's own rules."""
 
+import re
 from collections.abc import Iterable
 from datetime import date
 from functools import cache
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from weibo_weak.classes import POLARITIES
 from weibo_weak.errors import RecipeError
 from weibo_weak.recipe import read_toml
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.emoji import split_emoji
+from weibo_weak.text.identity import Hashes
 from weibo_weak.text.plain import make_plain
 from weibo_weak.text.rules import Rule, checked_rules, cue_name
 
@@ -40,6 +43,7 @@ class Lexicon(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
             for nothing in a scored text until gold gives them a weight.
         periods: From the oldest to the newest.
         rules: Keywords, hashtags and patterns, by class.
+        learnt_from: The identities of the gold texts by which `audit` changed it, in hexadecimal.
     """
 
     positive: tuple[str, ...] = ()
@@ -48,6 +52,7 @@ class Lexicon(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
     unreliable: tuple[str, ...] = ()
     periods: tuple[Period, ...] = ()
     rules: dict[str, Rule] = {}
+    learnt_from: str = ""
 
     @classmethod
     def load(cls, lexicon: str | Path = "default") -> "Lexicon":
@@ -79,6 +84,15 @@ class Lexicon(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
         """The class that each emoticon, emoji and rule's cue speaks for in a scored text."""
         of_pictures = {name: POLARITIES[sign > 0] for name, sign in self.signs().items()}
         return of_pictures | {cue_name(label): label for label in self.rules}
+
+    def seen(self) -> Hashes:
+        """The identities of the gold texts that shaped it. They are no fair test of it."""
+        return np.frombuffer(bytes.fromhex(self.learnt_from), ">u8").astype(np.uint64)
+
+    def shaped_by(self, identities: Hashes) -> "Lexicon":
+        """The same lexicon, with more texts among those that it has `seen`."""
+        every = np.union1d(self.seen(), identities).astype(">u8")
+        return msgspec.structs.replace(self, learnt_from=every.tobytes().hex())
 
     def to_toml(self) -> str:
         """The text of a lexicon file."""
@@ -122,7 +136,10 @@ def _read(path: Path) -> Lexicon:
             _names(given.unreliable),
             tuple(periods),
             checked_rules(given.rules),
+            given.learnt_from,
         )
+        if not re.fullmatch("(?:[0-9a-f]{16})*", found.learnt_from):
+            raise ValueError("learnt_from is damaged. Run weibo-weak audit again")
         found.signs(len(found.periods))
     except ValueError as error:
         raise RecipeError(f"{path}: {error}.") from None

@@ -12,7 +12,12 @@ from weibo_weak.recipe import LabelSettings, PathLike, RecipeLike, load_recipe
 from weibo_weak.store.export import export_file
 from weibo_weak.store.folders import claim, write_file
 from weibo_weak.store.runtime import Runtime
-from weibo_weak.study.audit.counts import EmoticonCounts, count_gold, count_messages
+from weibo_weak.study.audit.counts import (
+    EmoticonCounts,
+    count_gold,
+    count_messages,
+    counted_identities,
+)
 from weibo_weak.study.audit.findings import Finding, findings, revised
 from weibo_weak.study.audit.mislabelled import judging_model, most_doubtful
 from weibo_weak.study.runs import current_stages, finished_stages, write_json
@@ -86,7 +91,10 @@ def audit(
         sources = source_lines(votes, labeller, file)
         found = findings(counts, labelled, lexicon)
         words, doubtful = home / "lexicon.toml", home / "mislabelled.csv"
-        write_file(words, revised(lexicon, found).to_toml().encode())
+        better = revised(lexicon, found)
+        if file and better != revised(lexicon, findings(counts, EmoticonCounts(), lexicon)):
+            better = better.shaped_by(counted_identities(GoldRows.of(file), labeller))
+        write_file(words, better.to_toml().encode())
         if model := judging_model(stages):
             with export_file(doubtful) as write:
                 write(most_doubtful(run / "distant", run / model, runtime))

@@ -22,10 +22,10 @@ from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Stored
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.emoji import may_have_emoji, split_emoji
-from weibo_weak.text.identity import identify
+from weibo_weak.text.identity import Hashes, gold_identities, identify
 from weibo_weak.text.lexicon import Lexicon
 from weibo_weak.text.markup import clean
-from weibo_weak.text.plain import make_plain, may_have_emoticons
+from weibo_weak.text.plain import from_raw, make_plain, may_have_emoticons
 from weibo_weak.training.gold import GoldRows
 
 # Any short word in brackets looks like an emoticon, so a huge dump has no end of rare names.
@@ -86,6 +86,14 @@ def count_gold(gold: GoldRows, labeller: Labeller, source: str) -> EmoticonCount
     frame = _emoticons(clean(Strings.of(rows.texts))[0], labeller)
     sides: dict[str, Any] = {side: rows.labels == side for side in POLARITIES}
     return _count(frame.with_columns(**sides), len(rows))
+
+
+def counted_identities(gold: GoldRows, labeller: Labeller) -> Hashes:
+    """Those of the rows that speak for or against an emoticon, as they are and without it."""
+    rows = gold.of_classes(POLARITIES)
+    names = _emoticons(clean(Strings.of(rows.texts))[0], labeller)["name"]
+    rows = rows.take(names.list.len().to_numpy() > 0)
+    return np.union1d(rows.identities, gold_identities(from_raw(rows.texts).texts.to_arrow()))
 
 
 def _count_part(

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from weibo_weak.datasets import DISTANT, MESSAGES, MODEL, TOKENS, DistantStatistics
-from weibo_weak.errors import NoWeakLabels, RecipeError, StoreError
+from weibo_weak.errors import InputError, NoWeakLabels, RecipeError, StoreError
 from weibo_weak.labelling.emoticons import Emoticons
 from weibo_weak.models.untrained import text_settings, untrained_model
 from weibo_weak.recipe import LabelSettings, Recipe, load_recipe
@@ -122,6 +122,8 @@ class Builder:
                 "label.lexicon": default.label.lexicon,
             }
         paper = load_recipe(paper, shared | asked | fixed | {"label.unlabelled": 0})
+        for recipe in (default, paper):
+            _check_unseen(Lexicon.load(recipe.label.lexicon), splits)
         if not self.messages:
             return Material(splits, paper, None, default, None, [_NO_DUMP])
         # Someone who asks for other sources must hear why they gave nothing.
@@ -198,6 +200,15 @@ class Builder:
     def _copy(self, name: str, text: str) -> str:
         write_file(self._home / name, text.encode())
         return str(self._home / name)
+
+
+def _check_unseen(lexicon: Lexicon, splits: Splits) -> None:
+    if seen := len(splits.test) - len(splits.test.without(lexicon.seen())):
+        raise InputError(
+            f"The lexicon was audited with {seen:,} of the test texts, which would flatter the "
+            "weak labels. Give a --test of other texts, or audit with the training rows alone "
+            "and repeat the run with that lexicon."
+        )
 
 
 def _without_ready(recipe: Recipe) -> Recipe:
