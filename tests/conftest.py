@@ -1,5 +1,8 @@
+import html
 import json
+import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -90,3 +93,54 @@ def results():
         }
 
     return read
+
+
+# The page forbids scripts, so it is measured from outside, in a frame of the width to test.
+MEASURE = """<!DOCTYPE html><meta charset="utf-8"><pre id="found"></pre><script>
+function measure(frame) {
+  const page = frame.contentDocument, all = (within, s) => [...within.querySelectorAll(s)];
+  const box = element => element.getBoundingClientRect();
+  const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+    && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
+  const overlaps = items => items.flatMap((a, i) =>
+    items.slice(0, i).filter(b => meet(box(a), box(b))).map(b => [a.textContent, b.textContent]));
+  found.textContent = JSON.stringify({
+    sideways: page.documentElement.scrollWidth > frame.clientWidth,
+    spilling: all(page, ".card:not(.scroll), td, th")
+      .filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent),
+    overlaps: [all(page, ".card"), ...all(page, "svg").map(s => all(s, "text"))].flatMap(overlaps),
+    charts: all(page, "svg").filter(svg => box(svg).height > 100).length,
+  });
+}
+</script><iframe width="WIDTH" height="900" onload="measure(this)" srcdoc="PAGE"></iframe>"""
+
+
+@pytest.fixture
+def layout_of(tmp_path):
+    """What is wrong with a page in Chromium, and how many charts it shows."""
+    browser = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    if not browser:
+        pytest.skip("Chromium is not installed")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom"
+    flags += " no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
+    words = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'u'}"]
+
+    def measure(page, width):
+        outer = tmp_path / "outer.html"
+        framed = MEASURE.replace("WIDTH", str(width)).replace("PAGE", html.escape(page))
+        outer.write_text(framed, encoding="utf-8")
+        shown = subprocess.run(
+            [*words, outer.as_uri()], capture_output=True, check=True, timeout=120
+        )
+        found = re.search('<pre id="found">(.*?)</pre>', shown.stdout.decode(), re.DOTALL)[1]
+        return json.loads(html.unescape(found))
+
+    return measure
+
+
+@pytest.fixture(scope="session")
+def english_in():
+    """The English words that a reader of a page sees."""
+    hidden = re.compile("<style.*?</style>|<[^>]*>", re.DOTALL)
+    return lambda page: set(re.findall("[A-Z]?[a-z]{3,}", html.unescape(hidden.sub(" ", page))))

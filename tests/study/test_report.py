@@ -1,9 +1,5 @@
-import html
-import json
-import os
 import re
 import shutil
-import subprocess
 
 import pytest
 
@@ -12,26 +8,6 @@ from weibo_weak import InputError, StoreError
 from weibo_weak.study.report.facts import gather
 
 MARKUP = "<img src=x onerror=alert(1)>$\\frac{$"
-
-# The page forbids scripts, so it is measured from outside, in a frame of the width to test.
-MEASURE = """<!DOCTYPE html><meta charset="utf-8"><pre id="found"></pre><script>
-function measure(frame) {
-  const page = frame.contentDocument, all = (within, s) => [...within.querySelectorAll(s)];
-  const box = element => element.getBoundingClientRect();
-  const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
-    && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
-  const overlaps = items => items.flatMap((a, i) =>
-    items.slice(0, i).filter(b => meet(box(a), box(b))).map(b => [a.textContent, b.textContent]));
-  found.textContent = JSON.stringify({
-    sideways: page.documentElement.scrollWidth > frame.clientWidth,
-    spilling: all(page, ".card:not(.scroll), td, th")
-      .filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent),
-    overlaps: [all(page, ".card"), ...all(page, "svg").map(s => all(s, "text"))].flatMap(overlaps),
-    charts: all(page, "svg").filter(svg => box(svg).height > 100).length,
-    chinese: page.querySelector("#mistakes").innerText.includes("手机"),
-  });
-}
-</script><iframe width="WIDTH" height="900" onload="measure(this)" srcdoc="PAGE"></iframe>"""
 
 
 def text_of(page):
@@ -102,26 +78,26 @@ def test_wrong_paths_are_explained(default_run, tmp_path):
         weibo_weak.report(default_run, experiment=tmp_path)
 
 
-@pytest.mark.parametrize("width", [360, 1200])
-def test_nothing_overlaps_or_spills_in_a_browser(studied, tmp_path, width):
-    browser = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    if not browser:
-        pytest.skip("Chromium is not installed")
-    outer = MEASURE.replace("WIDTH", str(width))
-    outer = outer.replace("PAGE", html.escape(text_of(studied[1].report)))
-    (tmp_path / "outer.html").write_text(outer, encoding="utf-8")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync dump-dom"
-    flags += " no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
-    words = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'u'}"]
-    shown = subprocess.run(
-        [*words, (tmp_path / "outer.html").as_uri()], capture_output=True, check=True, timeout=120
-    )
-    found = re.search('<pre id="found">(.*?)</pre>', shown.stdout.decode(), re.DOTALL)[1]
-    assert json.loads(html.unescape(found)) == {
+def test_the_chinese_page_has_no_english(studied, default_run, english_in, tmp_path):
+    names = "weibo weak experiment label per class finetune refit false shares emoji good run"
+    for run in (studied[0], default_run):
+        page = text_of(weibo_weak.report(run, out=tmp_path / "page.html", language="zh"))
+        assert english_in(page) <= {*names.split(), run.name}
+
+
+def test_a_run_keeps_its_language_until_told_otherwise(sample, default_run, tmp_path):
+    folder = shutil.copytree(default_run, tmp_path / "run")
+    for language, word in [("zh", "准确率"), (None, "准确率"), ("en", "Accuracy")]:
+        assert word in text_of(weibo_weak.run(**sample, out=folder, language=language).report)
+        assert word in text_of(weibo_weak.report(folder))
+
+
+@pytest.mark.parametrize(("width", "language"), [(360, "en"), (360, "zh"), (1200, "en")])
+def test_nothing_overlaps_or_spills_in_a_browser(studied, layout_of, tmp_path, width, language):
+    page = text_of(weibo_weak.report(studied[0], out=tmp_path / "page.html", language=language))
+    assert layout_of(page, width) == {
         "sideways": False,
         "spilling": [],
         "overlaps": [],
-        "charts": text_of(studied[1].report).count("<svg"),
-        "chinese": True,
+        "charts": page.count("<svg"),
     }

@@ -1,0 +1,181 @@
+import json
+
+import polars as pl
+import pytest
+
+import weibo_weak
+from weibo_weak import InputError, summarize
+from weibo_weak.findings import census, messages
+
+
+def covers(shares, rows):
+    return all(s.low <= (rows["label"] == name).mean() <= s.high for name, s in shares.items())
+
+
+def widths(shares):
+    return sum(share.high - share.low for share in shares.values())
+
+
+def test_command_prints_corrected_shares_as_json(command, crawl, sheet, known, tmp_path):
+    done = command(
+        "summarize", "ready", crawl, "--gold", sheet, "--json", "--out", tmp_path / "a.html"
+    )
+    assert done.returncode == 0, done.stderr
+    for name, share in json.loads(done.stdout)["shares"].items():
+        assert share["low"] < (known["label"] == name).mean() < share["high"]
+    assert "<svg" in (tmp_path / "a.html").read_text("utf-8")
+
+
+def test_the_model_narrows_the_intervals(found):
+    assert widths(found.shares) < 0.7 * widths(found.gold.labels_alone)
+
+
+def test_without_gold_there_is_no_interval(crawl, tmp_path):
+    found = summarize("ready", crawl, by="region")
+    weibo_weak.predict("ready", crawl, tmp_path / "a.parquet")
+    scored = pl.read_parquet(tmp_path / "a.parquet")
+    assert found.shares["negative"].estimate == pytest.approx(scored["p_negative"].mean())
+    assert found.predicted["negative"] == pytest.approx((scored["prediction"] == "negative").mean())
+    largest = scored.filter(region=found.groups[0].name)
+    assert found.groups[0].shares["neutral"].estimate == pytest.approx(largest["p_neutral"].mean())
+    assert {s.low for each in [found, *found.groups] for s in each.shares.values()} == {None}
+    assert "not corrected" in found.warnings[0]
+
+
+def test_the_planted_events_and_their_hashtags_are_found(found):
+    assert [(day.day, day.words[0]) for day in found.days] == [
+        ("2025-03-08", "#春季发布会#"),
+        ("2025-03-19", "#更新后发热#"),
+        ("2025-03-20", "#更新后发热#"),
+    ]
+    assert found.days[1].rose == "negative"
+    assert "失望" in [word.text for word in found.classes["negative"].words]
+    assert found.most_repeated[0].text == "转发微博"
+
+
+def test_only_groups_with_enough_labels_have_intervals(crawl, sheet):
+    found = summarize("ready", crawl, gold=sheet, by="week")
+    assert {(g.labels >= 30, g.basis, g.shares["neutral"].low is None) for g in found.groups} == {
+        (True, "labels", False),
+        (False, "overall correction", True),
+    }
+    assert (found.groups[0].name, sum(g.labels for g in found.groups)) == ("2025-02-24", 200)
+
+
+def test_small_batches_and_a_bounded_sample_give_the_same_shares(crawl, sheet, found, monkeypatch):
+    monkeypatch.setattr(messages, "_BATCH_ROWS", 300)
+    monkeypatch.setattr(census, "SAMPLE_ROWS", 500)
+    again = summarize("ready", crawl, gold=sheet)
+    assert again.shares["negative"].low == pytest.approx(found.shares["negative"].low)
+    assert (again.repeats, again.sampled <= 500) == (found.repeats, True)
+
+
+def test_a_model_that_learnt_the_sheet_is_not_flattered(crawl, sheet, found, known, save, tmp_path):
+    weibo_weak.finetune("ready", tmp_path / "model", gold=sheet)
+    tuned = summarize(tmp_path / "model", crawl, gold=sheet)
+    assert (tuned.gold.seen, tuned.gold.accuracy) == (200, None)
+    assert tuned.shares == tuned.gold.labels_alone
+    assert "labels alone" in tuned.warnings[0]
+    drawn = weibo_weak.sample(crawl, tmp_path / "more.csv", rows=600).added["row"] - 1
+    more = summarize(tmp_path / "model", crawl, gold=save(known[drawn]))
+    assert 200 <= more.gold.seen < 260
+    assert covers(more.shares, known)
+    assert widths(more.shares) < 0.85 * widths(more.gold.labels_alone)
+
+
+def test_learning_other_rows_of_the_file_does_not_bias_the_shares(
+    crawl, sheet, known, save, tmp_path
+):
+    mostly_negative = pl.concat([known.filter(label="negative"), known.head(100)])
+    weibo_weak.finetune("ready", tmp_path / "model", gold=save(mostly_negative))
+    found = summarize(tmp_path / "model", crawl, gold=sheet)
+    assert found.gold.seen > 50
+    assert covers(found.shares, known)
+
+
+def test_gold_from_elsewhere_is_refused(crawl, sample):
+    with pytest.raises(InputError, match="is not from"):
+        summarize("ready", crawl, gold=sample["gold"])
+
+
+@pytest.mark.parametrize(
+    ("choose", "trait"),
+    [
+        (lambda rows: rows.sort("label").head(900).sample(200, seed=0), "predicted classes"),
+        (lambda rows: rows.head(200), "dates"),
+        (lambda rows: rows.filter(pl.col("text").str.len_chars() > 20).sample(300, seed=0), ""),
+    ],
+)
+def test_gold_that_is_not_random_is_refused(crawl, known, save, choose, trait):
+    with pytest.raises(InputError, match=f"not a random sample.*{trait}"):
+        summarize("ready", crawl, gold=save(choose(known)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sample_drawn_by_another_tool_is_accepted(crawl, known, save, seed):
+    found = summarize("ready", crawl, gold=save(known.sample(100, seed=seed)))
+    assert (found.gold.labels, found.warnings) == (100, [])
+
+
+def test_a_file_that_is_labelled_whole_has_exact_shares(known, save):
+    file = save(rows := known.head(300))
+    share = summarize("ready", file, gold=file).shares["negative"]
+    assert share.low == share.high == pytest.approx((rows["label"] == "negative").mean())
+
+
+def test_a_sheet_that_lost_its_emoji_in_excel_still_matches(known, save, tmp_path):
+    rows = known.with_columns(text="@某人 " + pl.col("text") + "😀")
+    sheet = rows.sample(100, seed=0).with_columns(text="'" + pl.col("text"))
+    (tmp_path / "sheet.csv").write_bytes(sheet.write_csv().encode("gbk", "replace"))
+    assert summarize("ready", save(rows), gold=tmp_path / "sheet.csv").gold.labels == 100
+
+
+def test_the_classes_follow_the_gold(crawl, sheet, save):
+    rows, label = pl.read_csv(sheet), pl.col("label")
+    two = summarize(
+        "ready", crawl, gold=save(rows.with_columns(label.replace("neutral", "positive")))
+    )
+    assert list(two.shares) == ["negative", "positive"]
+    advert = pl.when(pl.col("text").str.contains("型号")).then(pl.lit("广告")).otherwise(label)
+    four = summarize("ready", crawl, gold=save(rows.with_columns(label=advert)))
+    assert (four.shares["广告"].low > 0, four.gold.weights["广告"]) == (True, 0)
+    assert "广告" in four.to_html()
+    for each in [four, *four.groups]:
+        assert sum(share.estimate for share in each.shares.values()) == pytest.approx(1)
+    with pytest.raises(InputError, match="Fine-tune"):
+        summarize("ready", crawl, gold=save(rows.with_columns(label="类别" + label)))
+
+
+def test_without_repeats_the_shares_are_of_different_messages(known, save, tmp_path):
+    distinct = known.unique(pl.col("text").str.replace_all(r"\[.*]|\W", ""), maintain_order=True)
+    flood = known.filter(label="negative").head(3).sample(2000, with_replacement=True, seed=0)
+    rows = pl.concat([distinct, flood]).sample(fraction=1, shuffle=True, seed=0)
+    file = save(rows, "crawl.csv")
+    gold = save(rows[weibo_weak.sample(file, tmp_path / "a.csv", rows=400).added["row"] - 1])
+    every, once = (summarize("ready", file, gold=gold, without_repeats=x) for x in (False, True))
+    assert (every.messages, every.repeats, once.messages) == (len(rows), 2000, len(distinct))
+    assert covers(every.shares, rows)
+    assert covers(once.shares, distinct)
+    assert once.gold.labels + once.gold.dropped["repeat"] == 400
+
+
+def test_undated_empty_and_damaged_rows_are_counted(write_jsonl):
+    rows = [{"text": "很好", "created_at": "2025-01-31 23:59:00"}, "没有日期", " "]
+    file = write_jsonl("a.jsonl", rows)
+    file.write_text(file.read_text() + '{"text": "\n')
+    found = summarize("ready", file, by="month")
+    assert [(group.name, group.messages) for group in found.groups] == [("2025-01", 1), (None, 1)]
+    assert found.dropped == {"empty": 1, "damaged JSON": 1}
+    assert "1 messages have no date" in found.to_html()
+
+
+def test_groups_that_cannot_be_made_are_explained(crawl, sample, write_jsonl, monkeypatch):
+    with pytest.raises(InputError, match="no column `city` among created_at, region, text"):
+        summarize("ready", crawl, by="city")
+    with pytest.raises(InputError, match="no date that can be read"):
+        summarize("ready", sample["gold"], by="day")
+    with pytest.raises(InputError, match="no row with a text"):
+        summarize("ready", write_jsonl("a.jsonl", ["", " "]))
+    monkeypatch.setattr(census, "MOST_GROUPS", 1000)
+    with pytest.raises(InputError, match="more than 1,000 different values"):
+        summarize("ready", crawl, by="text")
