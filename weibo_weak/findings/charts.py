@@ -87,16 +87,18 @@ def _trend(found: Figures, _: Language, width: float, figure: Figure) -> None:
     at = np.array([date.fromisoformat(f"{g.name}-01"[:10]) for g in groups], "datetime64[D]")
     sizes = np.array([group.messages for group in groups])
     is_small, classes, lines = sizes < FEW_MESSAGES, _classes(found), []
-    # A line is broken where periods have no messages.
-    gaps = np.flatnonzero(np.diff(at).astype(int) > step) + 1
+    # A line is broken where periods have no messages, or so few that their swings would hide it.
+    is_joined = ~is_small | (sizes[is_small].sum() > sizes.sum() / 2)
+    joined = at[is_joined]
+    gaps = np.flatnonzero(np.diff(joined).astype(int) > step) + 1
     for name, colour in classes.items():
         shares = [group.shares[name] for group in groups]
         values, low, high = np.array([(s.estimate, s.low, s.high) for s in shares], float).T
-        broken = np.insert(at, gaps, at[gaps]), np.insert(values, gaps, np.nan)
+        broken = np.insert(joined, gaps, joined[gaps]), np.insert(values[is_joined], gaps, np.nan)
         lines += above.plot(*broken, color=colour, linewidth=1.5)
         looks: dict[str, Any] = {"color": colour, "ms": 3.5 if len(at) < 15 * width else 1.5}
         above.plot(at[~is_small], values[~is_small], "o", **looks)
-        above.plot(at[is_small], values[is_small], "o", markerfacecolor="white", **looks)
+        above.plot(at[is_small], values[is_small], "o", markerfacecolor="white", alpha=0.5, **looks)
         has = ~np.isnan(low)
         above.vlines(at[has], low[has], high[has], color=colour, alpha=0.35, linewidth=4)
     _legend(figure, lines, [_label(_(name)) for name in classes], width)

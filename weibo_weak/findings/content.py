@@ -13,7 +13,13 @@ from weibo_weak.text.settings import TextSettings
 
 _HASHTAG = r"#[^#\s，。][^#，。]{0,39}#"
 _WORD = r"^[\p{Han}a-z][\p{Han}a-z0-9]{1,19}$"
-_WORDS, _HASHTAGS, _TYPICAL, _REPEATED, _DAYS, _WORDS_A_DAY = 12, 6, 4, 5, 8, 5
+_FUNCTION_WORDS = (
+    "不是 没有 现在 不能 为什么 怎么 这种 什么 这个 那个 这么 那么 这样 就是 还是 一个 "
+    "我们 你们 他们 自己 因为 所以 但是 如果 已经 可以 还有 进行 目前 表示 知道"
+)
+# How many of each are shown.
+_WORDS, _EMOTICONS, _HASHTAGS, _TYPICAL, _REPEATED = 12, 3, 6, 4, 5
+_DAYS_A_KIND, _WORDS_A_DAY = 5, 5
 _LONGEST_TEXT = 200
 # A marker must be in so many messages, with odds so much higher, so many standard errors from 1.
 _FEWEST_MESSAGES, _LEAST_ODDS, _LEAST_Z = 3, 2.0, 2.5
@@ -40,11 +46,11 @@ class Content:
             )
 
         item = pl.col("item")
-        words = items(pl.Series(tokens.to_arrow())).unique().filter(item.str.contains(_WORD))
-        is_named = item.str.contains(r"^[\p{Han}a-zA-Z]")
+        is_word = item.str.contains(_WORD) & ~item.is_in(_FUNCTION_WORDS.split())
+        self._words = items(pl.Series(tokens.to_arrow())).unique().filter(is_word)
+        written = pl.when(item.str.contains(r"^[\p{Han}a-zA-Z]")).then("[" + item + "]")
         faces = items(pl.Series(emoticons.to_arrow())).unique()
-        faces = faces.with_columns(item=pl.when(is_named).then("[" + item + "]").otherwise(item))
-        self._words = pl.concat([words, faces])
+        self._emoticons = faces.with_columns(item=written.otherwise(item))
         self._hashtags = items(whole.str.extract_all(_HASHTAG)).unique()
 
     def portrait(self, position: int) -> Portrait:
@@ -55,7 +61,8 @@ class Content:
         surer = self.rows.filter(within).filter(probability >= probability.median())
         is_readable = pl.col("own").str.len_chars().is_between(10, _LONGEST_TEXT)
         typical = surer.sort(~is_readable, "rank").head(_TYPICAL)["whole"]
-        words = self._markers(self._words, within)[:_WORDS]
+        words = self._markers(self._words, within)
+        words += self._markers(self._emoticons, within)[:_EMOTICONS]
         hashtags = self._markers(self._hashtags, within)[:_HASHTAGS]
         return Portrait(words, hashtags, list(map(_shortened, typical)))
 
@@ -86,22 +93,28 @@ class Content:
         by_share = (rises >= _LEAST_RISE) * rises / np.maximum(swing, chance)
         swing = max(1.48 * np.median(np.abs(sizes - usual_size)), usual_size**0.5)
         by_volume = (volumes >= _LEAST_VOLUME) * (sizes - usual_size) / swing
-        scores = is_large * np.maximum(by_share.max(axis=1), by_volume)
+        # The strongest of each kind, since a surge in volume outscores any change of share.
+        chosen = {
+            at
+            for scores in (is_large * by_share.max(axis=1), is_large * by_volume)
+            for at in np.argsort(-scores, kind="stable")[:_DAYS_A_KIND].tolist()
+            if scores[at] >= _DEVIATIONS
+        }
         found = []
-        for at in sorted(np.argsort(-scores, kind="stable")[:_DAYS].tolist()):
-            if scores[at] >= _DEVIATIONS:
-                day, top = days["day"][at], int(by_share[at].argmax())
-                within = pl.col("day").eq_missing(day)
-                markers = self._markers(self._hashtags, within)[:2]
-                markers += self._markers(self._words, within)
-                has_risen = by_share[at, top] >= _DEVIATIONS
-                rose, rise = (classes[top], float(rises[at, top])) if has_risen else (None, None)
-                words = [marker.text for marker in markers[:_WORDS_A_DAY]]
-                found.append(Day(str(day), int(sizes[at]), float(volumes[at]), rose, rise, words))
+        for at in sorted(chosen):
+            day, top = days["day"][at], int(by_share[at].argmax())
+            has_risen = by_share[at, top] >= _DEVIATIONS
+            rose, rise = (classes[top], float(rises[at, top])) if has_risen else (None, None)
+            words = self._words_of(pl.col("day").eq_missing(day))
+            found.append(Day(str(day), int(sizes[at]), float(volumes[at]), rose, rise, words))
         return found
 
+    def _words_of(self, within: pl.Expr) -> list[str]:
+        markers = self._markers(self._hashtags, within)[:2] + self._markers(self._words, within)
+        return [marker.text for marker in markers[:_WORDS_A_DAY]]
+
     def _markers(self, items: pl.DataFrame, within: pl.Expr) -> list[Marker]:
-        """The items that are commoner `within` some messages, by the z-score of the log odds."""
+        """The items that are commoner `within` some messages, surely and by far."""
         size = self.rows.filter(within).height
         counts = items.group_by("item").agg(all=pl.len().cast(float), own=within.sum().cast(float))
         own, other = pl.col("own"), pl.col("all") - pl.col("own")
@@ -109,7 +122,8 @@ class Content:
         odds = cells[0] / cells[1] / (cells[2] / cells[3])
         score = odds.log() / pl.sum_horizontal(1 / cell for cell in cells).sqrt()
         best = counts.filter(own >= _FEWEST_MESSAGES, odds >= _LEAST_ODDS, score >= _LEAST_Z)
-        best = best.sort(-score, "item").head(_WORDS)
+        # The z-score alone would favour the commonest words, which say the least.
+        best = best.sort(-score * odds.log(), "item").head(_WORDS)
         return [Marker(item, int(every), own / every) for item, every, own in best.iter_rows()]
 
 

@@ -98,6 +98,7 @@ def _traits(rows: pl.DataFrame, judge: Model | None) -> list[tuple[str, NDArray[
         *(("their predicted classes", column) for column in scores.T),
         ("how sure the model is of them", scores.max(axis=1)),
         ("their dates", rows["day"].drop_nulls().to_physical().to_numpy()),
+        ("their dates", rows["day"].is_null().to_numpy()),
         ("their length", rows["text"].str.len_chars().log().to_numpy()),
         ("how many are repeats", rows["is_repeat"].to_numpy()),
     ]

@@ -12,7 +12,7 @@ from weibo_weak.errors import InputError, StoreError
 from weibo_weak.readers.rows import read_rows
 from weibo_weak.recipe import IngestSettings
 from weibo_weak.store.export import export_stream
-from weibo_weak.store.folders import replacing, write_file
+from weibo_weak.store.folders import check_local, replacing, write_file
 
 COLUMNS = ("row", "text", "label")
 _WIDTHS = {"A": 10, "B": 90, "C": 14}
@@ -31,6 +31,7 @@ class Sheet(NamedTuple):
     @classmethod
     def open(cls, path: Path, classes: Sequence[str]) -> "Sheet":
         """A new sheet or an earlier one. Any other file is refused."""
+        check_local(path)
         if path.suffix.lower() not in _WRITERS or path.is_dir():
             raise StoreError(f"{path}: give --out a file that ends in .xlsx, .csv or .jsonl.")
         if len(classes) < 2 or not all(classes) or set("".join(classes)) & set(',"'):

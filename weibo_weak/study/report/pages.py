@@ -5,11 +5,13 @@ from pathlib import Path
 import jinja2
 
 from weibo_weak.errors import InputError
+from weibo_weak.store.folders import check_local
 from weibo_weak.study.report.language import Language
 
 
 def check_page(page: Path) -> None:
     """Refuse a path that may be something other than a page."""
+    check_local(page)
     if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
         raise InputError(f"{page}: give --out a file that ends in .html.")
 
