@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
     from weibo_weak.training.gold import GoldRows
 
-_FILE_NAME = re.compile(r"(?!https?:).*\.(jsonl?|[ct]sv|txt|parquet|xlsx|xml|db|gz|zst|zip)")
+_FILE_NAME = re.compile(
+    r"(s3|oss|gs|hdfs|hf)://.*|(?!https?:).*\.(jsonl?|[ct]sv|txt|parquet|xlsx|xml|db|gz|zst|zip)"
+)
 _PARAMETERS = ("recipe", "pretrained", "settings", "threads", "progress")
 
 
@@ -273,14 +275,14 @@ def _labels(model: Model) -> NDArray[Any]:
     return np.array(model.history.labels or model.classes)
 
 
-def _as_files(source: Any, spare: Path) -> list[Path]:
+def _as_files(source: Any, spare: Path) -> list[Path | str]:
     """`source` if it names files, or else a file that holds its texts."""
     if source is None:
         return []
     if isinstance(source, str | Path):
-        return [Path(source)]
+        return [source]
     if isinstance(source, list | tuple) and 2 * sum(map(_is_path, source)) >= len(source):
-        return [Path(path) for path in source]
+        return list(source)
     import pyarrow as pa
 
     from weibo_weak.store.parts import write_part

@@ -1,6 +1,7 @@
 """Recipes: every setting of every stage, typed. The defaults are the default recipe."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from datetime import date
@@ -35,6 +36,8 @@ class IngestSettings(Settings, frozen=True):
     encoding: str | None = None
     positive: str | None = None
     keep: tuple[str, ...] = ()
+    year: Annotated[int, Meta(ge=1990, le=2099)] | None = None
+    number_zone: Literal["utc", "beijing"] = "utc"
 
 
 class LabelSettings(Settings, frozen=True):
@@ -202,6 +205,12 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise RecipeError(f"{path}: not TOML in UTF-8 ({error}).") from None
 
 
-def as_paths(paths: PathLike | Iterable[PathLike] | None) -> list[Path]:
-    """No path, one or several, as a list."""
-    return [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths or ()]
+def as_paths(paths: PathLike | Iterable[PathLike] | None) -> list[Path | str]:
+    """No path, one or several, as a list. An address such as s3://bucket/key stays a string."""
+    given = [paths] if isinstance(paths, str | Path) else paths or ()
+    return [str(path) if is_address(path) else Path(path) for path in given]
+
+
+def is_address(path: object) -> bool:
+    """Whether `path` is a string that names a store, and not a local file."""
+    return isinstance(path, str) and re.match(r"[a-z][a-z0-9]+://", path) is not None

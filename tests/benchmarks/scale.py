@@ -3,6 +3,7 @@
 import weibo_weak
 from tests.benchmarks import extremes, product
 from tests.benchmarks.measure import CORES, seconds, size_on_disk
+from tests.benchmarks.storage import storage
 from tests.benchmarks.tables import Table, check, count, duration, gigabytes
 
 
@@ -98,6 +99,7 @@ BENCHMARKS = {
     "lottery": extremes.lottery,
     "sources": extremes.other_sources,
     "classes": extremes.many_classes,
+    "storage": storage,
     "paper-size": paper_size,
 }
 ON_REQUEST = {"paper-size"}

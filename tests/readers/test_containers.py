@@ -33,11 +33,13 @@ def test_compression_is_told_by_content_and_truncation_is_refused(pack, save, re
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
-def test_unreadable_data_file_fails_even_among_good_ones(name, tmp_path, save, read):
+def test_unreadable_data_file_costs_only_itself_unless_it_is_named(name, tmp_path, save, read):
     save("b.csv", TABLE)
     save(name, bytes(range(256)))
+    found = read(tmp_path)
+    assert found.texts == TEXTS and found.notes[0].startswith(f"Skipped {tmp_path.name}/{name}")
     with pytest.raises(InputError, match=name):
-        read(tmp_path)
+        read(tmp_path / name)
 
 
 def test_zip_gives_its_members_by_name(tmp_path, save, read):

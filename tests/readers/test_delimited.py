@@ -124,9 +124,9 @@ def test_rows_above_a_later_and_wider_header_are_read(save, read):
     assert (found.texts, found.rejected) == (["甲", "乙"], [(3, "repeated header")])
 
 
-def test_later_header_that_moves_the_text_is_refused(save, read):
-    with pytest.raises(InputError, match="a second header, `id,user,text`"):
-        read(save("posts.csv", "id,text,date\n1,甲,2020\nid,user,text\n2,某人,乙\n"))
+def test_later_header_that_moves_the_text_is_followed(save, read):
+    found = read(save("posts.csv", "id,text,date\n1,甲,2020\nuser,x,id,text\n某人,,2,乙\n"))
+    assert (found.texts, found.ids, found.dates) == (["甲", "乙"], ["1", "2"], ["2020", None])
 
 
 def test_unnamed_live_photo_cell_does_not_cost_the_date(save, read):

@@ -66,7 +66,7 @@ def test_rows_left_out_are_counted(save):
 
 
 def test_label_column_can_be_named(save):
-    path = save("gold.csv", "text,看法\n甲,正面\n")
+    path = save("gold.csv", "text,看法\n甲,1\n")
     with pytest.raises(InputError, match=r"no label column among text, 看法.*--label-column"):
         read_gold(path, DEFAULTS)
     assert read_gold(path, IngestSettings(label_column="看法")).labels == ["positive"]

@@ -35,9 +35,7 @@ def test_csv_cells_stay_as_written(save):
 def test_parquet_keeps_its_types(tmp_path):
     frame = pl.DataFrame({"id": [7], "text": ["甲"], "tags": [["a"]], "share": [0.5]})
     frame.write_parquet(tmp_path / "posts.parquet")
-    assert whole(tmp_path / "posts.parquet")[0].to_pylist() == [
-        {**frame.row(0, named=True), "id": "7"}
-    ]
+    assert whole(tmp_path / "posts.parquet")[0].to_pylist() == frame.to_dicts()
 
 
 def test_blank_line_among_plain_lines_is_a_row(save):

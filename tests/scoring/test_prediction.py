@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 import weibo_weak
 from weibo_weak import InputError, StoreError
 from weibo_weak.scoring import prediction
+from weibo_weak.store import excel
 
 READERS = {"csv": pl.read_csv, "jsonl": pl.read_ndjson, "parquet": pl.read_parquet}
 RAGGED = "id,text\n1,很满意\n2,客服态度差,再也不买了\n3,气死我了\n"
@@ -91,8 +93,8 @@ def test_predictions_in_the_input_folder_are_not_scored_again(predict, source):
     for name in ("s1.csv", "s1.csv", "s2.jsonl", "s3.parquet", "s1.csv"):
         done = predict(source.parent, source.with_name(name))
         assert done.rows == 3
-        assert "Skipped, as not data by their names: in/weibo.log." in done.notes
-    assert done.notes[0].startswith("Skipped, as earlier predictions: s1.csv, s1.csv.rejected")
+        assert any(re.match("Skipped, as not data .* in/weibo.log", note) for note in done.notes)
+    assert done.notes[0].startswith("Skipped, as earlier predictions: s1.csv, s2.jsonl")
 
 
 def test_folder_of_nothing_but_predictions_is_scored(predict, tmp_path):
@@ -114,3 +116,28 @@ def test_file_open_in_excel_is_refused_before_any_scoring(predict, source, tmp_p
     monkeypatch.setattr(prediction, "_score", lambda *_: pytest.fail("A batch was scored."))
     with pytest.raises(StoreError, match=r"out\.csv is open in another program"):
         predict(source, out)
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet"])
+def test_prediction_with_a_corrected_cell_is_not_replaced(kind, predict, source, tmp_path):
+    predict(source, out := tmp_path / f"out.{kind}")
+    corrected = READERS[kind](out).with_columns(prediction=pl.lit("negative"))
+    getattr(corrected, "write_" + kind.replace("jsonl", "ndjson"))(out)
+    with pytest.raises(StoreError, match="edited since"):
+        predict(source, out)
+
+
+@pytest.mark.parametrize("rows", [2, 500])
+def test_json_values_come_back_as_they_were(rows, predict, write_jsonl):
+    row = {"id": 4900000000000001, "text": "很满意", "user": {"name": "\\(^o^)/"}, "tags": [1]}
+    predict(write_jsonl("a.jsonl", [row] * rows), out := io.BytesIO())
+    assert json.loads(out.getvalue().splitlines()[-1]).items() >= row.items()
+
+
+def test_rows_past_a_sheet_are_refused_before_any_scoring(predict, source, tmp_path, monkeypatch):
+    for _ in range(2):
+        assert predict(source, tmp_path / "out.xlsx").rows == 3
+    monkeypatch.setattr(excel, "MOST_ROWS", 2)
+    monkeypatch.setattr(prediction, "_score", lambda *_: pytest.fail("A batch was scored."))
+    with pytest.raises(StoreError, match="at most 2 rows"):
+        predict(source, tmp_path / "out.xlsx")

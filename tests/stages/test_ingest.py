@@ -147,9 +147,9 @@ def test_new_file_makes_few_others_be_read_again(files, most, tmp_path, monkeypa
     assert len(ingest(tmp_path / "dump", tmp_path / "out").parts) < 10
     opened = []
 
-    def watch(path, name):
-        opened.append(name)
-        return input_files.inputs_in(path, name)
+    def watch(file):
+        opened.append(file.name)
+        return input_files.inputs_in(file)
 
     monkeypatch.setattr(walk, "inputs_in", watch)
     save_posts(tmp_path / "dump" / "001b.json", {"id": "new", "text": "新"})

@@ -13,9 +13,7 @@ Tokens = Annotated[Path, typer.Argument(metavar="TOKENS", help="The output of se
 
 
 def ingest(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Files, folders or globs.")
-    ],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs.")],
     out: o.Out,
     recipe: o.RecipeName = None,
     changes: o.Set = None,
@@ -116,13 +114,16 @@ def encode(
 
 
 def inspect(
-    path: Annotated[Path, typer.Argument(help="A raw file or folder, or a folder that we made.")],
+    source: Annotated[
+        str, typer.Argument(metavar="PATH", help="A raw file or folder, or a folder that we made.")
+    ],
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
     id_column: o.IdColumn = None,
     encoding: o.Encoding = None,
 ) -> None:
     """Show how a raw file would be read, or the manifest of a stage or model folder."""
+    path = Path(source)
     if path == Path("ready") and not path.exists():
         from weibo_weak.models.folder import model_folder
 
@@ -141,4 +142,4 @@ def inspect(
     o.start()
     from weibo_weak.study.inspection import inspect_raw
 
-    show_table(inspect_raw(path, settings))
+    show_table(inspect_raw(source, settings))

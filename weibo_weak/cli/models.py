@@ -39,7 +39,7 @@ def pretrain(
 
 def finetune(
     model: o.ModelFolder,
-    gold: Annotated[Path, typer.Option(metavar="FILE", help="Labelled texts, of any classes.")],
+    gold: Annotated[str, typer.Option(metavar="FILE", help="Labelled texts, of any classes.")],
     out: o.Out,
     dev: o.Dev = None,
     exclude: o.Exclude = None,
@@ -79,7 +79,7 @@ def export(model: o.ModelFolder, out: o.Out) -> None:
 
 def evaluate(
     model: o.ModelFolder,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Labelled texts.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Labelled texts.")],
     json: o.Json = False,
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
@@ -98,7 +98,7 @@ def evaluate(
 def predict(
     model: o.ModelFolder,
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="Lines on standard input if not given.")
+        str | None, typer.Argument(metavar="[FILE]", help="Lines on standard input if not given.")
     ] = None,
     texts: Annotated[
         list[str] | None,
@@ -107,7 +107,7 @@ def predict(
     out: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help=".parquet, .jsonl or .csv; JSONL is printed if not given."
+            metavar="FILE", help=".parquet, .jsonl, .csv or .xlsx; JSONL is printed if not given."
         ),
     ] = None,
     classes: Annotated[

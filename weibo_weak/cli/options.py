@@ -24,11 +24,12 @@ Set = Annotated[
 ]
 Threads = Annotated[int | None, _option("--threads", "N", "All cores if not given.", min=1)]
 Scheduler = Annotated[str | None, _option("--scheduler", "ADDRESS", "Run on a Dask cluster.")]
-Gold = Annotated[Path | None, _option("--gold", "FILE", "Labelled texts to train on.")]
-Dev = Annotated[Path | None, _option("--dev", "FILE", "Labelled texts to choose settings on.")]
-Test = Annotated[Path | None, _option("--test", "FILE", "Labelled texts to evaluate on.")]
+# Inputs are strings, since a Path would turn s3://bucket into s3:/bucket.
+Gold = Annotated[str | None, _option("--gold", "FILE", "Labelled texts to train on.")]
+Dev = Annotated[str | None, _option("--dev", "FILE", "Labelled texts to choose settings on.")]
+Test = Annotated[str | None, _option("--test", "FILE", "Labelled texts to evaluate on.")]
 Exclude = Annotated[
-    list[Path] | None, _option("--exclude", "FILE", "Texts that nothing may be learnt from.")
+    list[str] | None, _option("--exclude", "FILE", "Texts that nothing may be learnt from.")
 ]
 TextColumn = Annotated[
     str | None,

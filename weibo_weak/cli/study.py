@@ -20,7 +20,7 @@ def _path(metavar: str, text: str) -> object:
 
 def experiment(
     folder: o.RunFolder,
-    gold: Annotated[Path, _path("FILE", "Labelled texts; split 8:4:5 if given alone.")],
+    gold: Annotated[str, _path("FILE", "Labelled texts; split 8:4:5 if given alone.")],
     dev: o.Dev = None,
     test: o.Test = None,
     seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Trainings of each network.")] = 3,
@@ -81,7 +81,7 @@ def experiment(
 
 def audit(
     folder: o.RunFolder,
-    gold: Annotated[Path | None, _path("FILE", "Labelled texts with their emoticons.")] = None,
+    gold: Annotated[str | None, _path("FILE", "Labelled texts with their emoticons.")] = None,
     out: Annotated[Path | None, _path("DIR", "DIR/audit if not given.")] = None,
     json: o.Json = False,
     text_column: o.TextColumn = None,

@@ -25,7 +25,7 @@ def run(
         ),
     ] = None,
     dump: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Option(metavar="PATH...", help="Files, folders or globs of messages."),
     ] = None,
     gold: o.Gold = None,
@@ -106,8 +106,8 @@ def _show(stage: "Stage") -> None:
 
 def demo(out: o.Out = Path("demo-run")) -> None:
     """Run every stage on a small invented sample, into ./demo-run, and predict a few texts."""
-    gold, dev, test = (bundled("data") / f"{name}.csv" for name in ("train", "dev", "test"))
-    run(out, dump=[bundled("data") / "dump.jsonl"], gold=gold, dev=dev, test=test)
+    gold, dev, test = (str(bundled("data") / f"{name}.csv") for name in ("train", "dev", "test"))
+    run(out, dump=[str(bundled("data") / "dump.jsonl")], gold=gold, dev=dev, test=test)
     from weibo_weak.classifier import SentimentClassifier
 
     classifier = SentimentClassifier.load(out / "model")

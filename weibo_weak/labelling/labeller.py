@@ -68,7 +68,7 @@ class Labeller:
                 f"The label sources have {len(self.classes)} classes, and the limit is "
                 f"{MOST_CLASSES}. Merge some, or name fewer in label.sources."
             )
-        self.text = TextSettings(self.lexicon)
+        self.text = TextSettings(self.lexicon, keeps_link_stubs=False)
         for source in self.sources:
             self.text = source.for_scoring(self.text)
 

@@ -12,7 +12,7 @@ from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.labelling.sources import Texts, days_of
 from weibo_weak.recipe import LabelSettings
 from weibo_weak.text.buffers import Strings
-from weibo_weak.text.markup import Flags, is_placeholder
+from weibo_weak.text.markup import Flags, is_placeholder, without_link_stubs
 from weibo_weak.text.plain import make_plain, may_have_emoticons
 from weibo_weak.text.privacy import without_addresses
 
@@ -88,7 +88,7 @@ def split(messages: pa.Table, labeller: Labeller) -> Parts:
     for source in labeller.sources:
         if source.labels_whole_messages and len(quoted.data):
             own, quoted = _joined(own, quoted, source.might_label(own, messages))
-    plain = make_plain(own, quoted, apart=True)
+    plain = make_plain(without_link_stubs(own), without_link_stubs(quoted), apart=True)
     owners = np.repeat(np.arange(own.rows), np.diff(plain.offsets))
     is_quoted = np.ones(plain.texts.rows, np.bool_)
     is_quoted[plain.offsets[:-1]] = False

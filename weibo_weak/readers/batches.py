@@ -8,9 +8,11 @@ from itertools import accumulate
 from typing import NamedTuple, Self
 
 import polars as pl
+import pyarrow as pa
 
 from weibo_weak.readers.cells import Schema
-from weibo_weak.readers.fields import ROLES, Fields, no_text
+from weibo_weak.readers.content import Sample, choose_by_content
+from weibo_weak.readers.fields import ROLES, Fields
 from weibo_weak.readers.input_files import InputFile, Span
 from weibo_weak.recipe import IngestSettings
 
@@ -24,6 +26,7 @@ TOO_LONG = "too long"
 UNCLOSED_QUOTE = "unclosed quote"
 # How a remark starts if it is about a sheet or table that was not read.
 PASSED_OVER = "passed over"
+NEW_HEADER = "followed a header that changes midway"
 # Rows rejected for these reasons never held a message.
 NOT_DAMAGE = (NO_TEXT, REPEATED_HEADER)
 
@@ -75,6 +78,7 @@ class RowBatch:
         rejected: The rows in this stretch of the source that were not read.
         remarks: Counts of what was mended or passed over, by a phrase that says what.
         lines: The lines in this stretch, for a reader that can start in mid-file.
+        typed: The columns that were asked for, by name, if the source has types of its own.
     """
 
     rows: pl.DataFrame
@@ -82,6 +86,7 @@ class RowBatch:
     rejected: list[Rejected] = field(default_factory=list)
     remarks: Counter[str] = field(default_factory=Counter)
     lines: int = 0
+    typed: dict[str, pa.ChunkedArray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: pl.DataFrame, fields: Fields, wanted: Sequence[str]) -> Self:
@@ -143,6 +148,8 @@ class Reader(ABC):
     def __init__(self, source: InputFile, settings: IngestSettings) -> None:
         self.source = source
         self.settings = settings
+        # Phrases that say what was chosen or assumed for the whole file.
+        self.notes: set[str] = set()
 
     @abstractmethod
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
@@ -156,12 +163,10 @@ class Reader(ABC):
         """The record of a row of this file that is not read."""
         return Rejected.of(self.source.name, unit or self.unit, number, reason, raw)
 
-    def check_text(self, batch: RowBatch) -> None:
-        """Refuse a first batch whose text column turns out to hold counts or links."""
-        if batch.fields.may_be_a_count and not self.settings.text_column:
-            texts = batch.rows["text"].head(100)
-            if len(texts) and texts.str.contains(r"^\s*([\d.万+]*|评论|https?://\S*)\s*$").all():
-                raise no_text(self.source.name, batch.fields.columns, self.settings)
+    def choose(self, sample: Sample) -> None:
+        """Let the first cells decide the columns that their names do not."""
+        self.settings, notes = choose_by_content(sample, self.settings, self.source.name)
+        self.notes.update(notes)
 
 
 def remark_notes(name: str, remarks: Mapping[str, int]) -> list[str]:

@@ -1,11 +1,34 @@
 """Cells of any type as text, and column types that fit the cells of several files."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
-Schema = dict[str, pl.DataType]
+from weibo_weak.store.arrow_types import HOLDS_JSON
+
+Schema = dict[str, pa.Field]
+TEXT = pa.large_string()
+_WRAPPED = r'^(?:\{\s*"\$\w+"\s*:\s*)+"?([^"{}]*)"?[\s}]+$|^ObjectId\((\w+)\)$'
+
+
+def text_schema(names: Iterable[str]) -> Schema:
+    """Columns whose cells are all text."""
+    return {name: unnamed(TEXT) for name in names}
+
+
+def unnamed(kind: pa.DataType, holds_json: bool = False) -> pa.Field:
+    """A column's type. Its name is its key in a `Schema`, since Arrow cannot hold every name."""
+    return pa.field("", kind, metadata=HOLDS_JSON if holds_json else None)
+
+
+def unwrapped(cells: pl.Series) -> pl.Series:
+    """Cells without the wrappers of MongoDB's Extended JSON, such as `{"$date": ...}`."""
+    if not cells.count() or not (cells.str.ends_with("}") | cells.str.ends_with(")")).any():
+        return cells
+    return cells.str.replace(_WRAPPED, "${1}${2}")
 
 
 def as_text(value: Any) -> str | None:
@@ -23,13 +46,20 @@ def as_text(value: Any) -> str | None:
 
 def widen(schema: Schema, more: Schema) -> None:
     """Change `schema` so that it also fits columns of the types in `more`."""
-    for name, kind in more.items():
-        known = schema.get(name, pl.Null())
-        if known == pl.Null or kind in (known, pl.Null):
-            schema[name] = kind if known == pl.Null else known
-        else:
-            are_numbers = known.is_numeric() and kind.is_numeric()
-            schema[name] = pl.Float64() if are_numbers else pl.String()
+    for name, field in more.items():
+        known = schema.setdefault(name, field)
+        kinds = (known.type, field.type)
+        if known.type == pa.null():
+            schema[name] = field
+        elif field.type == pa.null():
+            continue
+        elif all(map(pa.types.is_integer, kinds)) and known.type != field.type:
+            schema[name] = unnamed(TEXT if pa.uint64() in kinds else pa.int64())
+        elif known.type != field.type or (known.metadata == HOLDS_JSON) != (
+            field.metadata == HOLDS_JSON
+        ):
+            are_numbers = all(pa.types.is_integer(k) or pa.types.is_floating(k) for k in kinds)
+            schema[name] = unnamed(pa.float64() if are_numbers else TEXT)
 
 
 def column_text(column: pl.Series) -> pl.Series:
@@ -40,6 +70,8 @@ def column_text(column: pl.Series) -> pl.Series:
         whole = column.cast(pl.Int64, strict=False)
         spelled = column.fill_nan(None).cast(pl.String)
         return whole.cast(pl.String).zip_with((whole == column).fill_null(False), spelled)
+    if column.dtype.is_decimal():
+        return column.cast(pl.String).str.replace(r"\.0*$", "")
     if column.dtype.is_nested() or column.dtype == pl.Duration:
         return pl.Series(column.name, map(as_text, column.to_list()), pl.String)
     return column.cast(pl.String)

@@ -22,7 +22,9 @@ class Crawler(NamedTuple):
 
 
 _CRAWLERS = (
-    Crawler("dataabc/weibo-search", ("bid 微博正文 用户昵称",), _USE_ANOTHER),
+    Crawler(
+        "dataabc/weibo-search", ("bid 微博正文 用户昵称", "bid text retweet_id ip"), _USE_ANOTHER
+    ),
     Crawler(
         "dataabc/weibo-crawler",
         ("bid 正文", "bid text screen_name at_users"),

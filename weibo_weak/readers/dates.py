@@ -4,7 +4,11 @@ from collections.abc import Callable
 
 import polars as pl
 
+from weibo_weak.recipe import IngestSettings
+
 TIMESTAMP = pl.Datetime("us", "Asia/Shanghai")
+SINCE_1970 = r"^\d{9,13}(\d{3}|\d{6})?(\.\d*)?$"
+_NO_YEAR = r"^(\d{1,2}[-/月]\d{1,2}(?:日|\s|$))"
 _BEIJING = 8 * 3600
 # Seconds from 1970 to 1990 and to 2100: what lies outside is not the date of a post.
 _EARLIEST, _LATEST = 631_152_000, 4_102_444_800
@@ -19,8 +23,10 @@ _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM
 Spelling = Callable[[pl.Series], pl.Series]
 
 
-def parse_dates(texts: pl.Series) -> pl.Series:
-    """Null where a date lacks its year, is relative, or is ambiguous like 01/02/2024."""
+def parse_dates(texts: pl.Series, settings: IngestSettings | None = None) -> pl.Series:
+    """Null where a date is relative, is ambiguous like 01/02/2024, or has no year to be given."""
+    if settings and settings.year:
+        texts = texts.str.replace(_NO_YEAR, f"{settings.year}-${{1}}")
     seconds = pl.Series(dtype=pl.Int64).extend_constant(None, len(texts))
     unread = texts.count()
     for guess, spellings in ((True, _QUICK), (False, _QUICK + _WRITTEN)):
@@ -37,6 +43,8 @@ def parse_dates(texts: pl.Series) -> pl.Series:
             found = found.set(~found.is_between(_EARLIEST, _LATEST).fill_null(True), None)
             seconds = found if is_first else seconds.scatter(left, found)
             unread -= found.count()
+    if settings and settings.number_zone == "beijing":
+        seconds -= _BEIJING * texts.str.contains(SINCE_1970).cast(pl.Int64)
     return (seconds * 1_000_000).cast(TIMESTAMP)
 
 
@@ -102,13 +110,18 @@ def _written(date: str) -> Spelling:
     return read
 
 
+_YEAR_FIRST = _written(r"(?P<year>\d{4})[-/.年] ?(?P<month>\d{1,2})[-/.月] ?(?P<day>\d{1,2})日?")
 _QUICK = (
     *map(_formatted, ("%Y-%m-%d %H:%M:%S", "%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S")),
     _formatted("%a %b %d %H:%M:%S %z %Y"),
     _number,
 )
 _WRITTEN = (
-    _written(r"(?P<year>\d{4})[-/.年] ?(?P<month>\d{1,2})[-/.月] ?(?P<day>\d{1,2})日?"),
+    _YEAR_FIRST,
+    # Weibo's pages write 24-3-5 12:30. The site opened in 2009.
+    lambda texts: _YEAR_FIRST(
+        texts.str.replace(r"^((?:09|[123]\d)[-年]\d\d?[-月]\d\d?日? )", "20${1}")
+    ),
     _written(r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"),
     _written(r"(?P<day>\d{1,2})\.(?P<month>\d{1,2})\.(?P<year>\d{4})"),
     _written(r"(?P<one>\d{1,2})[-/](?P<other>\d{1,2})[-/](?P<year>\d{4})"),

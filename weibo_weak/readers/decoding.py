@@ -17,7 +17,7 @@ from weibo_weak.readers.input_files import HEAD, InputFile, Span
 BOM = "\ufeff"
 STANDARD_INPUT = "standard input"
 _UTF8 = ("utf-8", "utf-8-sig")
-_ENCODINGS = [*_UTF8, "gb18030", "utf-16"]
+_ENCODINGS = [*_UTF8, "gb18030", "big5", "utf-16"]
 # Short GBK can look like UTF-8's two-byte characters, so a line must have a longer one too.
 _NARROW = rb"[^\n\x80-\xff]++|[\xc2-\xdf][\x80-\xbf]"
 _WIDE = rb"[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
@@ -175,11 +175,13 @@ def _as_utf8(chunks: Iterator[bytes], encoding: str, name: str) -> Iterator[byte
 
 def _detect(head: bytes) -> str | None:
     """chardet rejects an encoding for one bad byte, so we give it the likelier as a fallback."""
-    if _starts_in_gbk(head):
-        return "gb18030"
     valid, plain = (len(head.decode(name, "ignore").encode()) for name in ("utf-8", "ascii"))
     likely = "utf-8" if len(head) - valid <= valid - plain else "gb18030"
-    return chardet.detect(head, include_encodings=_ENCODINGS, no_match_encoding=likely)["encoding"]
+    found = chardet.detect(head, include_encodings=_ENCODINGS, no_match_encoding=likely)["encoding"]
+    # Most of Big5 is outside GB2312, so a file that is all inside it is GBK, however short.
+    if found == "Big5" and head.decode("gb2312", "replace").count("\ufffd") > 1:
+        return "cp950"  # Big5 as Windows writes it.
+    return "gb18030" if _starts_in_gbk(head) else found
 
 
 def _starts_in_gbk(head: bytes) -> bool:

@@ -11,14 +11,20 @@ from typing import NamedTuple
 from weibo_weak.errors import InputError
 from weibo_weak.recipe import as_paths
 from weibo_weak.store.manifest import MARKER, Manifest
+from weibo_weak.store.remote import RemoteFile, list_objects
 
 _SYSTEM_FILES = {"__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini"}
+# What Spark, Dask and Hugging Face keep beside the data.
+_BOOKKEEPING = re.compile(
+    r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_.*)|cache-\w+\.arrow"
+    r"|dataset_(infos?|dict)\.json|.*_\$folder\$"
+)
 _NOT_DATA = re.compile(
     r"\.(md|rst|pdf|docx?|pptx?|html?|css|js|py|pyc|ipynb|r|java|c|cpp|go|sh|bat|sql|toml|ya?ml"
     r"|ini|cfg|lock|log|png|jpe?g|gif|webp|bmp|svg|ico|mp3|mp4|mov|ttf|otf|exe|dll|so|bin|pkl"
     r"|pickle|model|h5|pt|pth|ckpt|np[yz]|safetensors|vec|dic|dict|db-wal|db-shm|db-journal)$"
     r"|^(readme|licen[cs]e|copying|changelog|makefile|dockerfile|requirements)(\.\w+)?$"
-    r"|^(config|settings|package|package-lock|manifest)\.json$"
+    r"|^(config|settings|package|package-lock|manifest|state)\.json$|(^|\.)rejected\.jsonl$"
     r"|(stop_?words?|停用词|user_?dict|^vocab|^dict\b|user_id_list)[^.]*\.txt$",
     re.IGNORECASE,
 )
@@ -30,9 +36,15 @@ class File(NamedTuple):
     It `is_named` if the user gave this very file, and not a folder or a glob.
     """
 
-    path: Path
+    path: Path | RemoteFile
     name: str
     is_named: bool = False
+    has_siblings: bool = False
+
+    @property
+    def size(self) -> int:
+        """The bytes that it takes where it is stored."""
+        return self.path.stat().st_size if isinstance(self.path, Path) else self.path.size
 
 
 class Found(NamedTuple):
@@ -42,41 +54,55 @@ class Found(NamedTuple):
     skipped: list[str]
 
 
-def find_files(paths: str | Path | Iterable[str | Path]) -> list[Path]:
+def find_files(paths: str | Path | Iterable[str | Path]) -> list[Path | RemoteFile]:
     """The absolute paths of the files that `discover` finds."""
     return [file.path for file in discover(paths).files]
 
 
 def discover(paths: str | Path | Iterable[str | Path]) -> Found:
-    """Expand files, folders and globs: in the order given, each sorted, each file once.
+    """Expand files, folders, globs and addresses: in the order given, sorted, each file once.
 
     Hidden files and folders that weibo-weak wrote are left out, unless they are named.
     """
     given = as_paths(paths)
-    files: dict[Path, str] = {}
-    skipped = []
+    files: dict[Path | RemoteFile, str] = {}
+    skipped, named = [], set()
     for path in given:
-        for found, name in _expand(path.expanduser()):
-            if is_not_data(name) and not (len(given) == 1 and found == path):
+        for found, name in _objects(path) if isinstance(path, str) else _expand(path.expanduser()):
+            is_named = str(found) == str(path if isinstance(path, str) else path.expanduser())
+            if "_delta_log" in name.split("/"):
+                raise InputError(
+                    f"{path} holds a Delta table, whose files may have deleted rows. Export it "
+                    "as Parquet."
+                )
+            if is_not_data(name) and not (len(given) == 1 and is_named):
                 skipped.append(printable(name))
-            else:
-                files.setdefault(found.resolve(), name)
-    named = {path.expanduser().resolve() for path in given}
+                continue
+            found = found.resolve() if isinstance(found, Path) else found
+            files.setdefault(found, name)
+            named.update([found] * is_named)
     # Files of the same name are told apart by the folders above them.
     depth = 1
     while len(uses := Counter(files.values())) < len(files):
         depth += 1
-        for path, name in files.items():
+        for found, name in files.items():
             if uses[name] > 1:
-                files[path] = PurePath(*path.parts[-depth:]).as_posix()
+                files[found] = PurePath(*found.parts[-depth:]).as_posix()
+    folders = Counter(found.parts[:-1] for found in files)
     return Found(
-        [File(path, printable(name), path in named) for path, name in files.items()], skipped
+        [
+            File(found, printable(name), found in named, folders[found.parts[:-1]] > 1)
+            for found, name in files.items()
+        ],
+        skipped,
     )
 
 
 def is_hidden_or_system(name: str) -> bool:
     """Whether a file or folder is hidden, or something that a system or Office left behind."""
-    return name.startswith((".", "~$")) or name in _SYSTEM_FILES
+    return (
+        name.startswith((".", "~$")) or name in _SYSTEM_FILES or bool(_BOOKKEEPING.fullmatch(name))
+    )
 
 
 def is_not_data(name: str) -> bool:
@@ -92,6 +118,12 @@ def may_hold_texts(name: str) -> bool:
 def printable(name: str) -> str:
     """A file name that can be stored even if it was written in another encoding."""
     return name.encode(errors="replace").decode()
+
+
+def _objects(address: str) -> Iterator[tuple[RemoteFile, str]]:
+    for file, name in list_objects(address):
+        if not any(is_hidden_or_system(s) and s not in address.split("/") for s in file.parts):
+            yield file, name
 
 
 def _expand(path: Path) -> Iterator[tuple[Path, str]]:

@@ -11,8 +11,10 @@ from weibo_weak.recipe import IngestSettings
 
 # These name a text in some files and a count or a link in others.
 _TEXT_OR_COUNT = "评论 comment 微博 weibo post message"
+# These name a sentiment in some files and a topic in others.
+_LABEL_OR_TOPIC = "标签 class category 类别 target"
 # These are filled only for long posts. Other rows take their text from the next best column.
-_LONG = ("longTextContent", "full_text")
+_LONG = ("longTextContent", "longText", "full_text")
 _COMMENT = ("评论内容", "comment_text")
 # Best first. Letter case, spaces, hyphens and underscores do not matter. A table that has both
 # a comment and its post has one row a comment.
@@ -22,14 +24,14 @@ _NAMES = {
         "微博文本 博文 content weibo_content weibo_text weibo_cont review review_text rumorText "
         f"article sentence text_a comment_text 内容 文本 文本内容 body tweet {_TEXT_OR_COUNT}"
     ),
-    "id": "idstr comment_id 评论id id mid 微博id note_id weibo_id bid mblogid rumorCode",
+    "id": "idstr comment_id 评论id note_id id mid 微博id weibo_id bid mblogid rumorCode",
     "date": (
         "完整日期 full_created_at created_at create_date_time create_time 评论时间 发布时间 "
-        "微博发布时间 publish_time 发表时间 日期 时间 date datetime time timestamp"
+        "微博发布时间 publish_time 发表时间 日期 时间 date datetime time timestamp dt"
     ),
     "label": (
         "label labels sentiment polarity 情感倾向 情感标签 情感极性 情感 情绪标签 情绪 "
-        "emotion-type1 emotion-type emotion 标注 标签 class category 类别 target"
+        f"emotion-type1 emotion-type emotion 标注 {_LABEL_OR_TOPIC} choices"
     ),
     # A role of its own, so that a model's answers are never taken for gold labels.
     "prediction": (
@@ -65,11 +67,6 @@ class Fields:
     def used(self) -> list[str]:
         """The columns that have a role."""
         return list(dict.fromkeys(name for names in self.roles.values() for name in names))
-
-    @property
-    def may_be_a_count(self) -> bool:
-        """Whether the text column's name may also be that of a count."""
-        return _may_be_a_count(self.text or "")
 
 
 def plain_name(name: str) -> str:
@@ -118,12 +115,26 @@ def _same_message(texts: list[str]) -> list[str]:
     return long + [
         name
         for at, name in enumerate(others)
-        if at == 0 or (is_comment[at] == is_comment[0] and not _may_be_a_count(name))
+        if at == 0 or (is_comment[at] == is_comment[0] and not is_vague_name(name))
     ]
 
 
-def _may_be_a_count(name: str) -> bool:
-    return plain_name(name) in _TEXT_OR_COUNT.split()
+def is_vague_name(name: str) -> bool:
+    """Whether a known name is often that of something else, so that the content must be checked."""
+    return plain_name(name) in f"{_TEXT_OR_COUNT} {_LABEL_OR_TOPIC}".split()
+
+
+def may_have_role(name: str, settings: IngestSettings) -> bool:
+    """Whether a column of this name could play a role, beside the right others."""
+    named = (settings.text_column, settings.id_column, settings.label_column, "quoted")
+    is_known = name in named or plain_name(name) in _known_names(named)
+    return is_known or is_probability_name(name)
+
+
+@lru_cache(maxsize=64)
+def _known_names(named: tuple[str | None, ...]) -> set[str]:
+    names = [*" ".join(_NAMES.values()).split(), *",".join(filter(None, named)).split(",")]
+    return set(map(plain_name, names))
 
 
 def is_probability_name(name: str) -> bool:

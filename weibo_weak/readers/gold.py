@@ -22,6 +22,7 @@ from weibo_weak.readers.walk import BY_NAME, PathWalk, skip_reasons, tally_notes
 from weibo_weak.recipe import IngestSettings
 
 NO_LABEL = "no label"
+SEVERAL_LABELS = "several labels"
 STRAY_LABEL = "stray label"
 _ROLES = ("text", "label", "date", "stars")
 
@@ -105,25 +106,28 @@ def _read(path: str | Path, settings: IngestSettings) -> tuple[Gold, pl.DataFram
     table = table.with_columns(
         plain=plain_labels(table["label"]), row=pl.int_range(1, pl.len() + 1).over("file")
     )
-    counts = Counter(table["plain"].drop_nulls())
+    has_several = table["plain"].str.contains(r"""^\[(['"\[]|-?\d+,)""").fill_null(False)
+    dropped[SEVERAL_LABELS] = int(has_several.sum())
+    counts = Counter(table["plain"].filter(~has_several).drop_nulls())
     strays = stray_labels(counts)
     is_kept = table["plain"].is_in(list(counts.keys() - strays)).fill_null(False)
     labelled = table.filter(is_kept)
     if labelled.is_empty():
         if not has_column:
-            raise InputError(missing_column(str(path), "label", columns, settings.label_column))
-        raise InputError(f"{path}: no row has a label. Fill in its label column.")
+            missing = missing_column(str(path), "label", columns, settings.label_column)
+            raise InputError(" ".join([missing, *[n for n in notes if "be the label" in n][:1]]))
+        raise InputError(f"{path}: no row has a label, or exactly one. Fill in its label column.")
     blank = (labelled["text"].str.strip_chars() == "").sum()
     if blank == labelled.height:
         raise InputError(f"{path}: every labelled text is empty. Check --text-column.")
     notes += remark_notes(str(path), {"the text is empty in {}": int(blank)})
-    dropped[NO_LABEL] = table.height - counts.total()
+    dropped[NO_LABEL] = table["plain"].null_count()
     dropped[STRAY_LABEL] = counts.total() - labelled.height
     if strays:
         notes.append(f"{path}: left out the rows labelled {', '.join(sorted(strays)[:10])}.")
     texts = labelled["text"].rechunk().to_arrow()
     signals = {
-        "created_at": parse_dates(filled(labelled["date"])).to_arrow(),
+        "created_at": parse_dates(filled(labelled["date"]), settings).to_arrow(),
         "stars": parse_stars(labelled["stars"]).to_arrow(),
         "scores": pa.chunked_array(scores).filter(is_kept.to_arrow()),
     }

@@ -5,19 +5,21 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, Any, cast
 
 import pyarrow as pa
+from isal import igzip, isal_zlib
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
-from weibo_weak.readers.discovery import is_hidden_or_system
+from weibo_weak.readers.discovery import File, is_hidden_or_system
+from weibo_weak.store.remote import RemoteFile
 
 BLOCK = 8 << 20
 HEAD = 256 << 10
@@ -29,17 +31,30 @@ _COMPRESSION = re.compile(
 )
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 # zipfile raises RuntimeError for a password and for a method that it lacks.
-DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+DAMAGE: tuple[type[Exception], ...] = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    cast(Any, isal_zlib.error),
+    lzma.LZMAError,
+)
 
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file or a zip member. `size` is what it takes on disk; a zip member has no `path`."""
+    """A file or a zip member. `size` is what it takes on disk; a zip member has no `path`.
+
+    `parts` are its folders and its own name. It `has_siblings` if its folder has other inputs.
+    """
 
     name: str
     size: int
     opener: Callable[[], IO[bytes]]
-    path: Path | None = None
+    parts: tuple[str, ...]
+    has_siblings: bool
+    path: Path | RemoteFile | None = None
 
     @cached_property
     def compression(self) -> str | None:
@@ -73,9 +88,11 @@ class InputFile:
         with _reading(self.name), self.opener() as file:
             if position:
                 file.seek(position)
-            stream = file
+            stream: Any = file
             if self.compression == "xz":
                 stream = lzma.LZMAFile(file)  # noqa: SIM115 (closed with the file beneath it)
+            elif self.compression == "gzip":
+                stream = igzip.IGzipFile(fileobj=file)  # type: ignore[no-untyped-call]
             elif self.compression:
                 stream = pa.CompressedInputStream(file, self.compression)
             while position < stop and (chunk := stream.read(min(size or BLOCK, stop - position))):
@@ -88,10 +105,24 @@ class InputFile:
                     check_expansion(self.name, self.size, position)
                 yield chunk
 
+    def beside(self, name: str) -> bytes:
+        """A small local file in the same folder. Empty if this one is not local."""
+        return self.path.with_name(name).read_bytes() if isinstance(self.path, Path) else b""
+
+    @contextmanager
+    def seekable(self) -> Iterator[Any]:
+        """The bytes as a file in which Arrow can seek. An object is fetched range by range."""
+        if isinstance(self.path, RemoteFile) and self.is_plain:
+            with self.opener() as file:
+                yield file
+        else:
+            with self.on_disk() as path, pa.OSFile(str(path)) as file:
+                yield file
+
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
         """A path to the bytes, for a library that must seek in them."""
-        if self.path and self.is_plain:
+        if isinstance(self.path, Path) and self.is_plain:
             yield self.path
             return
         with tempfile.TemporaryDirectory() as folder:
@@ -101,24 +132,44 @@ class InputFile:
             yield path
 
 
-def inputs_in(path: Path, name: str) -> Iterator[InputFile]:
+def inputs_in(file: File) -> Iterator[InputFile]:
     """The file itself, or the members of a zip by name. Read each before asking for the next."""
+    path, name = file.path, file.name
     with _reading(name):
-        whole = InputFile(name, path.stat().st_size, lambda: path.open("rb"), path)
+        whole = InputFile(
+            name, file.size, lambda: path.open("rb"), path.parts, file.has_siblings, path
+        )
     if whole.compression or not whole.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         yield whole
         return
-    with _reading(name), closing(zipfile.ZipFile(path)) as archive:
+    with _reading(name), whole.opener() as packed, closing(zipfile.ZipFile(packed)) as archive:
         if is_workbook(archive):
             yield whole
             return
-        members = sorted(archive.infolist(), key=lambda member: member.filename)
-        check_expansion(name, whole.size, sum(member.file_size for member in members))
-        for member in members:
-            is_file = member.filename[-1:] not in ("", "/")
-            if is_file and not any(map(is_hidden_or_system, PurePath(member.filename).parts)):
-                opener = partial(archive.open, member)
-                yield InputFile(f"{name}/{member.filename}", member.compress_size, opener)
+        check_expansion(name, whole.size, sum(member.file_size for member in archive.filelist))
+        members = sorted(((_name(m), m) for m in archive.filelist), key=lambda pair: pair[0])
+        members = [(inner, member) for inner, member in members if inner[-1:] not in ("", "/")]
+        folders = Counter(PurePath(inner).parent for inner, _ in members)
+        for inner, member in members:
+            if not any(map(is_hidden_or_system, parts := PurePath(inner).parts)):
+                opener, has_siblings = (
+                    partial(archive.open, member),
+                    folders[PurePath(inner).parent] > 1,
+                )
+                yield InputFile(
+                    f"{name}/{inner}", member.compress_size, opener, parts, has_siblings
+                )
+
+
+def _name(member: zipfile.ZipInfo) -> str:
+    """Unless a name is marked as UTF-8, macOS wrote it in that, or Chinese Windows in GBK."""
+    if member.flag_bits & 0x800:
+        return member.filename
+    raw = member.filename.encode("cp437", "replace")
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw.decode("gb18030", "replace")
 
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:
@@ -142,6 +193,11 @@ def _reading(name: str) -> Iterator[None]:
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"{name}: {error.strerror}. Check the path and its rights.") from None
     except DAMAGE as error:
+        if isinstance(error, NotImplementedError) or "too much memory" in str(error):
+            raise InputError(
+                f"{name} is packed in a way that is not read here, such as Deflate64 or "
+                "zstd --long. Unpack it first."
+            ) from None
         raise InputError(
             f"{name} is cut short, damaged or locked ({error}). Copy it again, or unpack what "
             "remains of it."

@@ -10,18 +10,21 @@ import polars as pl
 from weibo_weak.classes import NEGATIVE, NEUTRAL, POSITIVE
 from weibo_weak.errors import InputError
 
-_WORDS = {
+POLARITY_OF = {
     word: name
     for name, words in {
-        POSITIVE: "positive pos 正面 积极 正向 正 褒义 好评 正面情感 積極 true",
-        NEGATIVE: "negative neg 负面 消极 负向 负 贬义 差评 负面情感 負面 消極 false",
+        POSITIVE: "positive pos 正面 积极 正向 正 褒义 好评 正面情感 正面情绪 積極 true",
+        NEGATIVE: "negative neg 负面 消极 负向 负 贬义 差评 负面情感 负面情绪 負向 負面 消極 false",
         NEUTRAL: "neutral neu 中性 中立 中 中评 中性情感",
     }.items()
     for word in words.split()
 }
 _EMOTIONS = "happy angry sad fear surprise none like happiness disgust sadness anger other"
-KNOWN_LABELS = (*_WORDS, *_EMOTIONS.split())
-_MISSING = {"", "nan", "null", "na", "n/a", "<na>", "-", "?"}
+_CHINESE_EMOTIONS = "喜悦 高兴 开心 愤怒 厌恶 低落 悲伤 恐惧 惊讶 惊奇 无情绪"
+KNOWN_LABELS = (*POLARITY_OF, *_EMOTIONS.split(), *_CHINESE_EMOTIONS.split())
+# These show that a column or a file's name is a label. The others often mean something else.
+LABEL_WORDS = frozenset(KNOWN_LABELS) - {"true", "false", "none", "like", "other", "中"}
+_MISSING = {"", "nan", "null", "na", "n/a", "<na>", "-", "?", "[]", "\\n"}
 _CODES = {"1", "0", "-1"}
 
 
@@ -30,6 +33,7 @@ def plain_label(value: Any) -> str:
     if value is None:
         return ""
     label = unicodedata.normalize("NFKC", str(value)).strip().lower().replace("−", "-")
+    label = re.sub(r"""^\[(?:['"]([^'"]*)['"]|(-?\d+))\]$""", r"\1\2", label)  # A list of one.
     label = label.removeprefix("__label__").rstrip(".。")
     if re.fullmatch(r"[-+]?\d{1,9}([.,]\d+)?(e[-+]?\d\d?)?", label):
         return f"{float(label.replace(',', '.')) + 0.0:.12g}"
@@ -45,7 +49,7 @@ def plain_labels(cells: pl.Series) -> pl.Series:
 
 def stray_labels(counts: Mapping[str, int]) -> set[str]:
     """Labels outside a polarity coding that are on under one row in 1,000 together."""
-    for coding in (_CODES, _WORDS.keys()):
+    for coding in (_CODES, POLARITY_OF.keys()):
         others = counts.keys() - coding
         if 1000 * sum(counts[label] for label in others) < sum(counts.values()):
             return others
@@ -82,7 +86,7 @@ def _coding(
     labels: set[str], positive: str, source: str, classes: Collection[str]
 ) -> dict[str, str]:
     own = {label: label for label in labels}
-    named = {label: _WORDS[label] for label in labels & _WORDS.keys()}
+    named = {label: POLARITY_OF[label] for label in labels & POLARITY_OF.keys()}
     codes = labels - named.keys()
     shown = ", ".join(sorted(labels)[:12])
     if labels <= set(classes):
@@ -111,14 +115,14 @@ def _coding(
 
 def _with_positive(labels: set[str], positive: str, place: str) -> dict[str, str]:
     """The other of two labels is negative; of three numbers, the middle one is neutral."""
-    if labels <= _WORDS.keys() and positive not in labels:
-        return {label: _WORDS[label] for label in labels}
+    if labels <= POLARITY_OF.keys() and positive not in labels:
+        return {label: POLARITY_OF[label] for label in labels}
     others = labels - {positive}
     if len(others) <= 1:
         return {positive: POSITIVE, **dict.fromkeys(others, NEGATIVE)}
     if positive not in labels:
         raise InputError(f"{place} there is no `{positive}`. Correct --positive.")
-    middle = [label for label in others if _WORDS.get(label) == NEUTRAL]
+    middle = [label for label in others if POLARITY_OF.get(label) == NEUTRAL]
     if all(map(_is_number, labels)):
         middle = sorted(labels, key=float)[1:2]
     if len(labels) > 3 or len(middle) != 1 or positive in middle:

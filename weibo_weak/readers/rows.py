@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from weibo_weak.readers.batches import INVALID_BYTES, Rejected, RowBatch
-from weibo_weak.readers.cells import column_text
-from weibo_weak.readers.fields import choose_fields
+from weibo_weak.readers.batches import INVALID_BYTES, Rejected
+from weibo_weak.readers.cells import TEXT, column_text, text_schema, unnamed
 from weibo_weak.readers.walk import PathWalk, tally_notes
 from weibo_weak.recipe import IngestSettings
+from weibo_weak.store.remote import RemoteFile
 
 
 class Rows(NamedTuple):
@@ -28,28 +28,35 @@ class Rows(NamedTuple):
 
 
 def read_rows(
-    path: str | Path, settings: IngestSettings, omit: Collection[Path] = ()
+    path: str | Path, settings: IngestSettings, omit: Collection[Path | RemoteFile] = ()
 ) -> Iterator[Rows]:
     """The rows of the files not in `omit`, in order, in one batch or more of the same schema.
 
-    Ids are strings, and so are all cells of CSV. A nested JSON value is its JSON text. Files
-    without a header of their own are read twice, first to learn their columns.
+    Columns keep their types, and cells of CSV are strings. A nested JSON value is its JSON text.
+    Text files are read twice, first to learn their columns.
     """
     walk = PathWalk(path, settings, omit)
-    schema = walk.schema() or {"text": pl.String()}
-    ids = choose_fields(tuple(schema), settings).roles["id"]
-    schema |= {name: pl.String() for name in schema if name in ids or schema[name] == pl.Null}
+    found = walk.schema() or text_schema(["text"])
     # Arrow cannot hold a name with a NUL or half a character in it.
-    names = [n.encode(errors="backslashreplace").decode().replace("\0", r"\0") for n in schema]
-    columns_out = dict(zip(names, schema.values(), strict=True))
-    for _, batch in walk.batches(list(schema), keep_blank_rows=True):
-        rows = _with_gaps(batch)
+    names = [n.encode(errors="backslashreplace").decode().replace("\0", r"\0") for n in found]
+    fields = [unnamed(TEXT) if field.type == pa.null() else field for field in found.values()]
+    schema = pa.schema(
+        f.with_name(n).with_nullable(True) for f, n in zip(fields, names, strict=True)
+    )
+    for _, batch in walk.batches(list(found), keep_blank_rows=True):
         columns = [
-            _typed(rows[str(number)], kind).alias(name)
-            for number, (name, kind) in enumerate(columns_out.items())
+            _typed(batch.rows[str(at)], batch.typed.get(name), fields[at].type)
+            for at, name in enumerate(found)
         ]
-        yield Rows(pl.DataFrame(columns).to_arrow(), _arrow(rows["text"]), batch.rejected, [])
-    nothing = pl.DataFrame(schema=columns_out).to_arrow()
+        table, texts = pa.table(columns, schema=schema), _arrow(batch.rows["text"])
+        if batch.rejected:
+            order = np.insert(
+                np.arange(len(texts)), [row.rows_before for row in batch.rejected], -1
+            )
+            with_gaps = pa.array(order, mask=order < 0)
+            table, texts = table.take(with_gaps), texts.take(with_gaps)
+        yield Rows(table, texts, batch.rejected, [])
+    nothing = pa.Table.from_batches([], schema)
     yield Rows(nothing, _arrow(pl.Series(dtype=pl.String)), [], tally_notes(walk.tallies))
 
 
@@ -66,24 +73,16 @@ def rows_of_texts(name: str, batches: Iterable[list[bytes]]) -> Iterator[Rows]:
         yield Rows(pa.table({"text": _arrow(texts)}), _arrow(texts), rejected, [])
 
 
-def _with_gaps(batch: RowBatch) -> pl.DataFrame:
-    """The rows, with one of nulls in the place of each rejected row."""
-    if not batch.rejected:
-        return batch.rows
-    gap, places = batch.rows.height, [row.rows_before for row in batch.rejected]
-    return pl.concat([batch.rows, batch.rows.clear(1)])[np.insert(np.arange(gap), places, gap)]
-
-
-def _typed(column: pl.Series, kind: pl.DataType) -> pl.Series:
-    if column.dtype == kind:
-        return column
-    if kind == pl.String:
-        return column_text(column)
-    if column.dtype != pl.String:
-        return column.cast(kind)
-    if kind == pl.Boolean:
-        return column == "true"
-    return column.replace({"true": "1", "false": "0"}).cast(kind)
+def _typed(column: pl.Series, original: pa.ChunkedArray | None, kind: pa.DataType) -> pa.Array:
+    if original is not None and original.type == kind:
+        return original
+    if not column.count():
+        return pa.nulls(len(column), kind)
+    if kind == TEXT:
+        return _arrow(column_text(column))
+    if column.dtype == pl.String and kind != pa.bool_():
+        column = column.replace({"true": "1", "false": "0"})
+    return column.to_arrow().cast(kind, safe=False)
 
 
 def _arrow(texts: pl.Series) -> pa.LargeStringArray:

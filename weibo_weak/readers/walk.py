@@ -1,20 +1,25 @@
 """The one walk from files to rows: each file, its zip members, their readers, their batches."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
+import polars as pl
+import pyarrow as pa
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers.batches import INVALID_BYTES, NOT_DAMAGE, Reader, RowBatch, remark_notes
-from weibo_weak.readers.cells import Schema, widen
+from weibo_weak.readers.cells import TEXT, Schema, unnamed, unwrapped, widen
 from weibo_weak.readers.discovery import File, discover, is_not_data, printable
-from weibo_weak.readers.fields import NoMessages
+from weibo_weak.readers.fields import Fields, NoMessages, choose_fields
 from weibo_weak.readers.formats import open_reader
-from weibo_weak.readers.input_files import Span, inputs_in
+from weibo_weak.readers.input_files import InputFile, Span, inputs_in
+from weibo_weak.readers.path_columns import partitions, path_label
 from weibo_weak.recipe import IngestSettings
+from weibo_weak.store.remote import RemoteFile
 
 BY_NAME = "not data, by its name"
 # After so many rejected rows a file is judged at once, without reading on.
@@ -57,6 +62,8 @@ class Walk:
 
     With a `span`, only that part of a file is read, and the caller checks the sum of its tallies.
     A file that cannot be split is read whole by the span that starts at 0.
+    A bad file ends the walk only if the user named that very file. Otherwise the rest of it is
+    skipped, and its tally says why.
     """
 
     def __init__(
@@ -64,6 +71,7 @@ class Walk:
     ) -> None:
         self.files, self.settings, self.span = files, settings, span
         self.tallies: dict[str, Tally] = {}
+        self._named = {file.name for file in files if file.is_named}
         self._is_at_start = span is None or span[0] == 0
 
     def batches(
@@ -75,6 +83,8 @@ class Walk:
             name = reader.source.name
             with self._skipping(name) as tally:
                 for batch in reader.batches(wanted, self.span if reader.is_splittable else None):
+                    _complete(batch, reader, wanted)
+                    tally.remarks |= dict.fromkeys(reader.notes, 1)
                     rejected = Counter(row.reason for row in batch.rejected)
                     tally.add(Tally(batch.rows.height, batch.lines, rejected, batch.remarks))
                     if self._is_at_start and sum(tally.rejected.values()) > _ENOUGH_TO_JUDGE:
@@ -88,12 +98,16 @@ class Walk:
         schema: Schema = {}
         for reader in self._readers():
             with self._skipping(reader.source.name):
-                widen(schema, reader.schema())
+                own = reader.schema()
+                for name, value in partitions(reader.source.parts).items():
+                    is_number = re.fullmatch(r"0|-?[1-9]\d{0,17}", value or "0")
+                    own.setdefault(name, unnamed(pa.int64() if is_number else TEXT))
+                widen(schema, own)
         return schema
 
     def _readers(self) -> Iterator[Reader]:
         for file in self.files:
-            for source in inputs_in(file.path, file.name):
+            for source in self._inputs(file):
                 is_member = source.path is None
                 if is_member and not self._is_at_start:
                     break
@@ -104,21 +118,55 @@ class Walk:
                     if reader.is_splittable or self._is_at_start:
                         yield reader
 
+    def _inputs(self, file: File) -> Iterator[InputFile]:
+        try:
+            yield from inputs_in(file)
+        except InputError:
+            with self._skipping(file.name):
+                raise
+
     @contextmanager
     def _skipping(self, name: str) -> Iterator[Tally]:
-        """The tally of a file, which records it if the file turns out to hold no messages."""
+        """The tally of a file, which records it if the file is bad or holds no messages."""
         tally = self.tallies.setdefault(name, Tally())
         try:
             yield tally
-        except NoMessages as error:
+        except InputError as error:
+            if name in self._named and not isinstance(error, NoMessages):
+                raise
             tally.skipped = printable(str(error))
+
+
+def _complete(batch: RowBatch, reader: Reader, wanted: Sequence[str]) -> None:
+    """Unwrap values, and add what the file's path says where its own columns do not."""
+    rows, roles, constants = batch.rows, dict(batch.fields.roles), partitions(reader.source.parts)
+    added = {
+        str(at): constants[name]
+        for at, name in enumerate(wanted)
+        if name in constants and name not in batch.fields.columns
+    }
+    from_path = choose_fields(tuple(constants), reader.settings).roles
+    for role in ("date", "label", "stars"):
+        if from_path[role] and not roles[role]:
+            roles[role], added[role] = from_path[role], constants[from_path[role][0]]
+    if not roles["label"] and (label := path_label(reader.source.parts)):
+        roles["label"], added["label"] = ("(file name)",), label
+        reader.notes.add(f"took the label `{label}` from its path")
+    if added:
+        rows = rows.with_columns(
+            pl.lit(value, pl.String).alias(name) for name, value in added.items()
+        )
+        batch.fields = Fields(tuple(dict.fromkeys([*batch.fields.columns, *constants])), roles)
+    batch.rows = rows.with_columns(
+        unwrapped(rows[role]) for role in ("id", "date", "label", "stars")
+    )
 
 
 class PathWalk(Walk):
     """A walk over one file, folder or glob, apart from `omit`. Some file must hold messages."""
 
     def __init__(
-        self, path: str | Path, settings: IngestSettings, omit: Collection[Path] = ()
+        self, path: str | Path, settings: IngestSettings, omit: Collection[Path | RemoteFile] = ()
     ) -> None:
         found = discover(path)
         files = [file._replace(name=str(path)) if file.is_named else file for file in found.files]
@@ -142,7 +190,15 @@ def skip_reasons(tallies: Mapping[str, Tally]) -> list[str]:
 
 def tally_notes(tallies: Mapping[str, Tally]) -> list[str]:
     """Sentences about the files that were skipped and the rows that were mended."""
-    notes = first_few([f"Skipped {reason}" for reason in skip_reasons(tallies)])
+    notes = first_few(
+        [
+            f"Skipped the rest, after {tally.rows:,} rows: {tally.skipped}"
+            if tally.rows
+            else f"Skipped {tally.skipped}"
+            for tally in tallies.values()
+            if tally.skipped not in ("", BY_NAME)
+        ]
+    )
     if by_name := [name for name, tally in tallies.items() if tally.skipped == BY_NAME]:
         notes.append(f"Skipped, as not data by their names: {', '.join(first_few(by_name))}.")
     remarks = [n for name, tally in tallies.items() for n in remark_notes(name, tally.remarks)]

@@ -3,29 +3,31 @@
 import csv
 import io
 import json
+import os
 import re
 from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 import pyarrow.parquet as pq
+from python_calamine import CalamineError, CalamineWorkbook
 
 from weibo_weak.errors import StoreError
 from weibo_weak.readers import find_files, limits
 from weibo_weak.recipe import PathLike
 from weibo_weak.store.export import check_export
-from weibo_weak.store.manifest import MANIFEST, MARKER
+from weibo_weak.store.manifest import MANIFEST, MARKER, checksum, content_checksum
 
 REJECTED_SUFFIX = ".rejected.jsonl"
 _LAST_COLUMNS = re.compile(r"\nprediction(\np_.*)+\nno_known_feature(\nexplanation)?$")
 
 
 def find_inputs(source: PathLike) -> tuple[set[Path], set[Path]]:
-    """The files under `source` to score, and the earlier outputs that lie among them."""
-    files = set(find_files([source]))
-    scored = {file for file in files if len(files) > 1 and _is_prediction(file)}
-    outputs = files & {*scored, *(Path(f"{file}{REJECTED_SUFFIX}") for file in scored)}
+    """The local files under `source` to score, and the earlier outputs that lie among them."""
+    files = {file for file in find_files([source]) if isinstance(file, Path)}
+    outputs = {file for file in files if len(files) > 1 and _is_prediction(file)}
     # With nothing else there, the user means to score them again, perhaps with another model.
     return (files - outputs, outputs) if outputs != files else (files, set())
 
@@ -39,11 +41,31 @@ def check_out(out: Path, inputs: set[Path]) -> None:
         raise StoreError(
             f"{out.parent} is a stage's or model's folder. Give --out a file elsewhere."
         )
-    if out.exists() and out.stat().st_size and not _is_prediction(out, unedited=True):
+    if out.exists() and out.stat().st_size and not _is_replaceable(out):
         raise StoreError(
             f"{out} exists, and is not an earlier prediction or has been edited since. Give --out "
             "another file, or delete this one."
         )
+
+
+def remember(out: Path) -> None:
+    """Keep the checksum of a new prediction in the user's cache, to notice any later edit."""
+    with suppress(OSError):
+        _record(out).parent.mkdir(parents=True, exist_ok=True)
+        _record(out).write_text(checksum(out), encoding="ascii")
+
+
+def _record(out: Path) -> Path:
+    name = content_checksum(os.fsencode(out.resolve()))
+    return platformdirs.user_cache_path("weibo-weak") / "predictions" / name
+
+
+def _is_replaceable(out: Path) -> bool:
+    """Without a record, as on another machine, only the columns can tell."""
+    try:
+        return _record(out).read_text(encoding="ascii") == checksum(out)
+    except OSError:
+        return _is_prediction(out, unedited=True)
 
 
 def _is_prediction(path: Path, unedited: bool = False) -> bool:
@@ -62,10 +84,17 @@ def _is_prediction(path: Path, unedited: bool = False) -> bool:
 def _first_row(path: Path) -> dict[str, Any]:
     """The first row of a file in a format that `predict` writes; of Parquet, only the names."""
     row = None
-    with suppress(OSError, ValueError, RecursionError, csv.Error), path.open("rb") as file:
+    with (
+        suppress(OSError, ValueError, RecursionError, csv.Error, CalamineError),
+        path.open("rb") as file,
+    ):
         match path.suffix.lower():
             case ".parquet":
                 row = dict.fromkeys(pq.read_schema(file).names)
+            case ".xlsx":
+                top = CalamineWorkbook.from_filelike(file).get_sheet_by_index(0).to_python(nrows=1)
+                # Nothing shows whether a workbook was edited, so it never counts as unedited.
+                row = {str(name): "unknown" for names in top for name in names}
             case ".jsonl":
                 row = json.loads(file.readline(limits.LINE_BYTES))
             case ".csv":

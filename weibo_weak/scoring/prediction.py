@@ -18,9 +18,9 @@ from weibo_weak.models.model import Model
 from weibo_weak.readers.decoding import STANDARD_INPUT, stream_lines
 from weibo_weak.readers.discovery import printable
 from weibo_weak.readers.rows import Rows, read_rows, rows_of_texts
-from weibo_weak.readers.walk import first_few
+from weibo_weak.readers.walk import PathWalk, first_few
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
-from weibo_weak.scoring.outputs import REJECTED_SUFFIX, check_out, find_inputs
+from weibo_weak.scoring.outputs import REJECTED_SUFFIX, check_out, find_inputs, remember
 from weibo_weak.store.columns import stored_names
 from weibo_weak.store.export import export_file, export_stream
 from weibo_weak.store.manifest import Manifest
@@ -54,10 +54,10 @@ def predict(
 
     Args:
         model: A model folder, or `ready`.
-        source: A file, folder or glob, or a binary stream with one text a line.
-        out: A .parquet, .jsonl or .csv file that is new or an earlier prediction, or a binary
-            stream for JSONL. A row too damaged to read is written as nulls, and listed in a file
-            beside `out` that ends in `.rejected.jsonl`.
+        source: A file, folder, glob or address, or a binary stream with one text a line.
+        out: A .parquet, .jsonl, .csv or .xlsx file that is new or an earlier prediction, or a
+            binary stream for JSONL. A row too damaged to read is written as nulls, and listed in
+            a file beside `out` that ends in `.rejected.jsonl`.
         texts: The texts to score, in place of `source`.
         classes: Choose among only these of the model's classes.
         explain: Add an `explanation`: the words that weighed most, the rest and the prior.
@@ -97,6 +97,8 @@ def predict(
     inputs, earlier = find_inputs(source) if isinstance(source, str | Path) else (set(), set())
     if isinstance(out, str | Path):
         check_out(Path(out), inputs)
+        if Path(out).suffix.lower() == ".xlsx" and isinstance(source, str | Path):
+            _check_fits_excel(PathWalk(source, settings, earlier))
     if earlier:
         names = first_few(sorted(printable(path.name) for path in earlier))
         notes.append(f"Skipped, as earlier predictions: {', '.join(names)}.")
@@ -122,6 +124,8 @@ def predict(
             )
             unknown += int(pl.Series(table["no_known_feature"]).sum())
             advance(table.num_rows)
+    if isinstance(out, str | Path):
+        remember(Path(out))
     if unknown:
         notes.append(f"{unknown:,} rows have no known feature, so their prediction is a guess.")
     if rejects and dropped:
@@ -131,6 +135,16 @@ def predict(
     elif rejects:
         rejects.unlink(missing_ok=True)
     return Predicted(counts.total() + dropped.total(), dict(counts), dict(dropped), notes)
+
+
+def _check_fits_excel(walk: PathWalk) -> None:
+    """Counting rows takes a moment, and writing a million of them takes minutes."""
+    from weibo_weak.store.excel import check_rows
+
+    rows = 0
+    for _, batch in walk.batches(keep_blank_rows=True):
+        rows += batch.rows.height + len(batch.rejected)
+        check_rows(rows)
 
 
 @lru_cache(maxsize=1)
@@ -154,4 +168,6 @@ def _score(held: Model | tuple[Path, str, tuple[str, ...]], explain: bool, batch
         is_read = pl.Series(batch.texts).is_not_null()
         added = added.select(pl.when(is_read).then(pl.all()).name.keep())
     names = stored_names(batch.table.column_names, added.columns)
-    return pa.table([*batch.table.columns, *added.to_arrow().columns], [*names, *added.columns])
+    own = [field.with_name(name) for field, name in zip(batch.table.schema, names, strict=True)]
+    ours = added.to_arrow()
+    return pa.table([*batch.table.columns, *ours.columns], schema=pa.schema([*own, *ours.schema]))

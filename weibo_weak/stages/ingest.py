@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,12 +11,13 @@ import msgspec
 
 from weibo_weak.datasets import MESSAGES, MessagesDetails
 from weibo_weak.errors import InputError
-from weibo_weak.readers.batches import Rejected
+from weibo_weak.readers.batches import NEW_HEADER, Rejected
 from weibo_weak.readers.discovery import File, Found, discover
 from weibo_weak.readers.fields import missing_column
 from weibo_weak.readers.walk import BY_NAME, Tally, first_few, skip_reasons, tally_notes
 from weibo_weak.recipe import IngestSettings, PathLike, RecipeLike, as_paths, load_recipe
 from weibo_weak.stages.ingest_task import (
+    NUMBER_DATES,
     REJECTED,
     UNREAD_DATES,
     Report,
@@ -24,6 +26,7 @@ from weibo_weak.stages.ingest_task import (
 )
 from weibo_weak.store.columns import stored_names
 from weibo_weak.store.manifest import Manifest, digest, file_stamp
+from weibo_weak.store.remote import RemoteFile
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Receipt, Task
 from weibo_weak.store.workspace import Workspace, total_counts
@@ -63,28 +66,47 @@ def ingest(
     stamps = {file.name: _stamp(file.path) for file in found.files}
 
     def make(workspace: Workspace) -> Manifest:
-        tasks = list(_plan(found.files, stamps, settings, workspace.runtime.threads > 1))
-        return _finish(workspace, workspace.run(tasks, "ingest"), found, settings, label_column)
+        plan = partial(_plan, found.files, stamps, settings, workspace.runtime.threads > 1)
+        receipts = workspace.run(list(plan(())), "ingest")
+        # A span cannot know of a header that changed before it, so such a file is read in one.
+        reports = (msgspec.convert(receipt.data, Report) for receipt in receipts)
+        if whole := {n for r in reports for n, t in r.tallies.items() if NEW_HEADER in t.remarks}:
+            receipts = workspace.run(list(plan(whole)), "ingest")
+        return _finish(workspace, receipts, found, settings, label_column)
 
-    reads = sorted({file.path.parent for file in found.files})
+    reads = sorted({file.path.parent for file in found.files if isinstance(file.path, Path)})
     return MESSAGES.workspace(out, settings, stamps, runtime, reads).build(make)
 
 
-def _stamp(path: Path) -> str:
+def _stamp(path: Path | RemoteFile) -> str:
     """A database in use keeps its newest rows in a log beside it."""
+    if isinstance(path, RemoteFile):
+        return f"{path.size}:{path.version}"
     log = path.with_name(path.name + "-wal")
     status = log.stat() if log.exists() else None
     return file_stamp(path) + (f":{status.st_size}:{status.st_mtime_ns}" if status else "")
 
 
 def _plan(
-    files: Sequence[File], stamps: dict[str, str], settings: IngestSettings, read_ahead: bool
+    files: Sequence[File],
+    stamps: dict[str, str],
+    settings: IngestSettings,
+    read_ahead: bool,
+    whole: Collection[str],
 ) -> Iterator[Task]:
     for group, size in _groups(files):
         starts = range(0, size - SPAN_BYTES // 2, SPAN_BYTES) if len(group) == 1 else ()
-        spans = list(pairwise([*starts, size])) if len(starts) > 1 else [None]
+        spans = (
+            list(pairwise([*starts, size]))
+            if len(starts) > 1 and group[0].name not in whole
+            else [None]
+        )
         for span in spans:
-            identity = [[(f.name, f.is_named, stamps[f.name]) for f in group], span, settings]
+            identity = [
+                [(f.name, f.is_named, f.has_siblings, stamps[f.name]) for f in group],
+                span,
+                settings,
+            ]
             yield Task(write_messages, (group, span, settings, read_ahead), identity)
 
 
@@ -93,13 +115,13 @@ def _groups(files: Sequence[File]) -> Iterator[tuple[list[File], int]]:
 
     A hash of the name decides where a run ends, so a new file changes only its own run.
     """
-    sizes = [file.path.stat().st_size for file in files]
+    sizes = [file.size for file in files]
     tiny = Counter(
-        f.path.parent for f, size in zip(files, sizes, strict=True) if size < _TINY_BYTES
+        f.path.parts[:-1] for f, size in zip(files, sizes, strict=True) if size < _TINY_BYTES
     )
     group: list[File] = []
     for file, size in zip(files, sizes, strict=True):
-        is_shared = size < _TINY_BYTES and tiny[file.path.parent] > _MANY_FILES
+        is_shared = size < _TINY_BYTES and tiny[file.path.parts[:-1]] > _MANY_FILES
         if group and not is_shared:
             yield group, 0
             group = []
@@ -132,8 +154,14 @@ def _finish(
             for name, tally in report.tallies.items():
                 tallies.setdefault(name, Tally()).add(tally)
     dropped: Counter[str] = Counter()
+    named = {file.name for file in found.files if file.is_named}
     for name, tally in tallies.items():
-        tally.check_readable(name)
+        try:
+            tally.check_readable(name)
+        except InputError as error:
+            if name in named:
+                raise
+            tally.skipped = str(error)
         dropped.update(tally.rejected)
     _check_found(tallies, seen, settings, label_column)
     skipped = {name: tally.skipped for name, tally in tallies.items() if tally.skipped}
@@ -142,6 +170,12 @@ def _finish(
         notes.append(
             f"Dates left null, because they lack a year, are relative, or leave the order of day "
             f"and month open: {unread_dates:,}."
+        )
+        notes += ["Give a missing year with --set ingest.year=2024."] * (not settings.year)
+    if total_counts(receipts)[NUMBER_DATES] and settings.number_zone == "utc":
+        notes.append(
+            "Dates that are numbers were counted from 1970 in UTC. If pandas' to_json wrote them "
+            "from Beijing time, give --set ingest.number_zone=beijing."
         )
     if seen.score_error:
         notes.append(seen.score_error)
@@ -175,7 +209,7 @@ def _check_found(
 ) -> None:
     """Refuse a dump without messages, and a column that the user named and no file has."""
     name = seen.first_file
-    if not name:
+    if not name or all(tally.skipped for tally in tallies.values()):
         reasons = "\n".join(first_few(skip_reasons(tallies)))
         raise InputError(reasons or f"{', '.join(first_few(list(tallies)))}: no rows.")
     for role, named in (("id", settings.id_column), ("label", label_column)):

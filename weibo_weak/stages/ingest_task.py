@@ -16,7 +16,7 @@ from weibo_weak.datasets import MESSAGES
 from weibo_weak.readers.batches import RowBatch
 from weibo_weak.readers.cells import column_text, filled, parse_stars
 from weibo_weak.readers.crawlers import likely_crawler
-from weibo_weak.readers.dates import parse_dates
+from weibo_weak.readers.dates import SINCE_1970, parse_dates
 from weibo_weak.readers.discovery import File, printable
 from weibo_weak.readers.fields import ROLES
 from weibo_weak.readers.input_files import BLOCK, Span
@@ -30,6 +30,7 @@ from weibo_weak.text.buffers import Strings
 from weibo_weak.text.markup import clean
 
 REJECTED = "rejected.jsonl"
+NUMBER_DATES = "dates as numbers"
 UNREAD_DATES = "unread dates"
 PART_ROWS = 250_000
 PART_BYTES = 40 << 20
@@ -97,9 +98,9 @@ def write_messages(
     read_ahead: bool,
 ) -> Outcome:
     """Write the messages of `files`, or of a span of one file, into `folder`."""
-    parts, walk, seen = _PartWriter(folder, settings.keep), Walk(files, settings, span), Seen()
+    parts, walk, seen = _PartWriter(folder, settings), Walk(files, settings, span), Seen()
     batches = walk.batches(settings.keep)
-    if read_ahead and files[0].path.stat().st_size > BLOCK:
+    if read_ahead and files[0].size > BLOCK:
         batches = _read_ahead(batches)
     with (folder / REJECTED).open("wb") as rejected:
         for reader, batch in batches:
@@ -109,7 +110,7 @@ def write_messages(
             rejected.writelines(msgspec.json.encode(row) + b"\n" for row in batch.rejected)
             seen.add(Seen.of(name, batch, scores, settings.keep))
     parts.close()
-    counts = {UNREAD_DATES: parts.unread_dates}
+    counts = {UNREAD_DATES: parts.unread_dates, NUMBER_DATES: parts.number_dates}
     return Outcome({**parts.written, REJECTED: 0}, counts, Report(walk.tallies, seen))
 
 
@@ -125,10 +126,11 @@ def _read_ahead(batches: Iterator[_Item]) -> Iterator[_Item]:
 class _PartWriter:
     """Cleans rows a few megabytes at a time, whichever files they are from, and writes parts."""
 
-    def __init__(self, folder: Path, keep: Sequence[str]) -> None:
-        self.folder, self.keep = folder, stored_names(keep, MESSAGES.columns)
+    def __init__(self, folder: Path, settings: IngestSettings) -> None:
+        self.folder, self.keep = folder, stored_names(settings.keep, MESSAGES.columns)
         self.written: dict[str, int] = {}
-        self.unread_dates = 0
+        self.settings = settings
+        self.unread_dates = self.number_dates = 0
         self._raw: list[pl.DataFrame] = []
         self._scores: list[pa.Array] = []
         self._raw_bytes = 0
@@ -155,7 +157,8 @@ class _PartWriter:
         self._raw, self._scores, self._raw_bytes = [], [], 0
         own, quoted = clean(Strings.of(rows["text"].to_arrow()))
         written_dates = filled(rows["date"])
-        dates = parse_dates(written_dates)
+        dates = parse_dates(written_dates, self.settings)
+        self.number_dates += int(written_dates.head(20).str.contains(SINCE_1970).sum())
         self.unread_dates += dates.null_count() - written_dates.null_count()
         others = [filled(rows["id"]), dates, rows["file"], parse_stars(rows["stars"])]
         kept = [rows[str(number)].to_arrow() for number in range(len(self.keep))]

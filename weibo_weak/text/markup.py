@@ -17,7 +17,8 @@ Flags = NDArray[np.bool_]
 # Every text that `remove_markup` would change contains one of these. The bar marks the byte at
 # which a sign is looked for: one that does not occur inside Chinese characters.
 _SIGNS = (
-    *("|<", "|&", "{|%", "|%}", "转发理由|:", "转发内容|:", "|[组图共", "|\xa0原图"),
+    *("|<", "|&", "{|%", "|%}", "|[组图共", "|\xa0原图", "//|:"),
+    *("转发理由|:", "转发内容|:", "转发理由|：", "转发内容|："),
     *("|.全文", "|. 全文", "|…全文", "|… 全文", "|.展开", "|. 展开", "|…展开", "|… 展开"),
     *("展开|c", "全文|c", "收起|d", "全文|d"),
 )
@@ -64,6 +65,20 @@ def clean(texts: Strings) -> tuple[Strings, Strings]:
 
         stripped = page_markup.remove_markup(texts, marked)
     return split_chains(texts, marked, stripped)
+
+
+def without_link_stubs(texts: Strings) -> Strings:
+    """Cleaned texts without the captions that stand for links in a page's text.
+
+    >>> without_link_stubs(Strings.of(["报名O网页链接[哈哈]", "LOL赢了L某人的微博视频"])).to_list()
+    ['报名[哈哈]', 'LOL赢了']
+    """
+    content = texts.data[texts.offsets[0] : texts.offsets[-1]].tobytes()
+    if "网页链接".encode() not in content and "视频".encode() not in content:
+        return texts
+    from weibo_weak.text import page_markup
+
+    return page_markup.remove_link_stubs(texts)
 
 
 def is_placeholder(own: Strings) -> Flags:

@@ -22,10 +22,12 @@ _PICTURE = (
 _ENTITY = r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,30});"
 _DOTS = r"(?:\.{3,6}|…{1,2}) ?"
 _CUT = (
-    rf"(?:{_DOTS}(?:展开全文|全文|展开)c?|(?:{_DOTS})?(?:展开(?:全文)?c|收起(?:全文)?d)|\xa0原图)"
+    rf"(?:{_DOTS}(?:全文： ?http://m\.weibo\.cn/[\d/]+|(?:展开全文|全文|展开)c?)|(?:{_DOTS})?(?:展开(?:全文)?c|收起(?:全文)?d)|\xa0原图)"
     r"[\s\u200b]*($|//\s*@)"
 )
-_SOURCE_AFTER = r"(?s)\n\s*(?:原始用户:[^\n]*\n\s*)?转发内容:.*"
+_SOURCE_AFTER = r"(?s)\n\s*(?:原始用户[:：][^\n]*\n\s*)?转发内容[:：].*"
+# The first letter is an icon in Weibo's own font.
+_LINK_STUB = r"O网页链接|L[[\w-]&&[^L]]{1,30}的(?:微博|秒拍)视频"
 _REASON = "转发理由:"
 
 
@@ -45,18 +47,27 @@ def remove_markup(texts: Strings, marked: NDArray[np.bool_]) -> Strings:
         column = column.str.replace_all(_BREAK, "\n")
     if holds("&"):
         column = _decode_entities(column)
+    if holds("转发理由："):
+        column = column.str.replace("^\\s*转发理由：", _REASON)
+    if holds("//:"):  # Some crawlers drop the names of a chain.
+        column = column.str.replace_all("//:", "//@:", literal=True)
     if holds(_REASON):
         before, after = column.str.splitn(_REASON, 2).struct.unnest()
         # In Weibo-COV the source post comes first. Inside a chain the words are only a quote.
         is_repost = after.is_not_null() & ~before.str.contains("//@", literal=True)
         column = after.zip_with(is_repost, column)
-    if holds("转发内容:"):
+    if holds("转发内容:", "转发内容："):
         column = column.str.replace(_SOURCE_AFTER, "")
     if holds("{%", "%}", "[组图共"):
         column = column.str.replace_all(r"\{%|%\}|\[组图共[0-9]+张\](?:\s*原图)?", "")
     if holds("全文", "展开", "收起", "\xa0原图"):
         column = column.str.replace_all(_CUT, "${1}")
     return Strings.of(column.to_arrow())
+
+
+def remove_link_stubs(texts: Strings) -> Strings:
+    """The texts without `O网页链接` and `L某人的微博视频`."""
+    return Strings.of(pl.Series(texts.to_arrow()).str.replace_all(_LINK_STUB, "").to_arrow())
 
 
 def _decode_entities(column: pl.Series) -> pl.Series:

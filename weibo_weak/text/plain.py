@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, signed, unsigned
 from weibo_weak.text.buffers import Bytes, Offsets, StringLists, Strings, character_at, frozen
-from weibo_weak.text.markup import Flags, clean
+from weibo_weak.text.markup import Flags, clean, without_link_stubs
 from weibo_weak.text.scanning import copy, openings, skip
 
 
@@ -80,7 +80,7 @@ def may_have_emoticons(texts: Strings) -> Flags:
 
 def from_raw(texts: Any, *, apart: bool = False) -> Plain:
     """Clean raw messages and make them plain, keeping each one's quoted chain."""
-    return make_plain(*clean(Strings.of(texts)), apart=apart)
+    return make_plain(*map(without_link_stubs, clean(Strings.of(texts))), apart=apart)
 
 
 @inline

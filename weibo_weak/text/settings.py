@@ -11,7 +11,7 @@ from weibo_weak.text.features import Segmented
 from weibo_weak.text.folding import Folding
 from weibo_weak.text.grammar import Grammar
 from weibo_weak.text.lexicon import Lexicon
-from weibo_weak.text.markup import clean
+from weibo_weak.text.markup import clean, without_link_stubs
 from weibo_weak.text.plain import make_plain
 from weibo_weak.text.rules import RuleMatcher
 from weibo_weak.text.segmenter import tokenize
@@ -22,6 +22,7 @@ class TextSettings(msgspec.Struct, frozen=True, dict=True):
 
     Only a network that reads word order has `folding` and `grammar`.
     With `emoji`, Unicode emoji count as emoticons. Otherwise they are characters like any other.
+    A model that `keeps_link_stubs` learnt captions such as O网页链接 as words.
     """
 
     lexicon: Lexicon
@@ -30,6 +31,7 @@ class TextSettings(msgspec.Struct, frozen=True, dict=True):
     emoji: bool = False
     folding: Folding | None = None
     grammar: Grammar | None = None
+    keeps_link_stubs: bool = True
 
     def for_word_order(self) -> Self:
         """These settings, with today's folding and grammar."""
@@ -53,6 +55,8 @@ class TextSettings(msgspec.Struct, frozen=True, dict=True):
     def segment(self, raw: Any) -> Segmented:
         """The one way from raw messages to tokens, for gold texts and scored ones alike."""
         own, quoted = clean(Strings.of(raw))
+        if not self.keeps_link_stubs:
+            own, quoted = without_link_stubs(own), without_link_stubs(quoted)
         if self.folding:
             own, quoted = self.folding.apply(own), self.folding.apply(quoted)
         texts, emoticons, _ = make_plain(own, quoted)

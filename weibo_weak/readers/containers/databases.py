@@ -8,6 +8,7 @@ from contextlib import closing
 from weibo_weak.errors import InputError
 from weibo_weak.readers.batches import PASSED_OVER
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
+from weibo_weak.readers.content import choose_by_content, sample_of_rows
 from weibo_weak.readers.fields import choose_fields, no_text
 from weibo_weak.readers.input_files import Span
 
@@ -42,16 +43,32 @@ class Database(RecordReader):
             )
             for (name,) in link.execute(listing).fetchall()
         }
-        with_text = [name for name in tables if choose_fields(tables[name], self.settings).text]
+        chosen = {name: choose_fields(columns, self.settings) for name, columns in tables.items()}
+        has_known_text = any(fields.text for fields in chosen.values())
+        for name, columns in tables.items():
+            if chosen[name].text or not has_known_text:
+                sample = sample_of_rows(
+                    dict(zip(columns, row, strict=False)) for row in _rows(link, name)
+                )
+                settings, notes = choose_by_content(sample, self.settings, self.source.name)
+                chosen[name] = choose_fields(columns, settings)
+                self.notes.update(notes)
+        with_text = [name for name in tables if chosen[name].text]
         if not with_text:
-            columns = [column for names in tables.values() for column in names]
-            raise no_text(self.source.name, columns, self.settings)
+            every = [column for names in tables.values() for column in names]
+            raise no_text(self.source.name, every, self.settings)
         for name in with_text:
-            rows = link.execute('SELECT * FROM "{}"'.format(name.replace('"', '""')))
+            rows = _rows(link, name)
             if name != "weibo" and "weibo" in with_text:
                 if rows.fetchone():
                     yield f"{PASSED_OVER} table `{name}`, since `weibo` holds the posts"
                 continue
-            columns = [column[0] for column in rows.description]
+            names = [column[0] for column in rows.description]
             for number, row in enumerate(rows, 1):
-                yield Record(number, dict(zip(columns, row, strict=True)), f"table {name}, row")
+                yield Record(
+                    number, dict(zip(names, row, strict=True)), f"table {name}, row", chosen[name]
+                )
+
+
+def _rows(link: sqlite3.Connection, table: str) -> sqlite3.Cursor:
+    return link.execute('SELECT * FROM "{}"'.format(table.replace('"', '""')))

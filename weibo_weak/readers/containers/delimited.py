@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -14,6 +15,7 @@ import pyarrow as pa
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import (
     INVALID_BYTES,
+    NEW_HEADER,
     RAGGED,
     REPEATED_HEADER,
     TOO_LONG,
@@ -22,25 +24,29 @@ from weibo_weak.readers.batches import (
     Rejected,
     RowBatch,
 )
-from weibo_weak.readers.cells import Schema
+from weibo_weak.readers.cells import Schema, text_schema
 from weibo_weak.readers.containers.framing import MISQUOTED, ODD, REGULAR, Frames, frame
 from weibo_weak.readers.containers.headers import (
     ABOVE_HEADER,
-    HEADER_ROWS,
     Header,
     find_header,
-    repeats_header,
+    later_header,
+    settle_header,
 )
+from weibo_weak.readers.content import SAMPLE_ROWS
 from weibo_weak.readers.crawlers import likely_crawler
 from weibo_weak.readers.decoding import BOM, TextFile
+from weibo_weak.readers.fields import Fields
 from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
-DELIMITERS = ",\t;|"
+DELIMITERS = ",\t;|\x01"
 # In a table of one column, a comma belongs to the text.
-_NO_DELIMITER = "\x1f"
+NO_DELIMITER = "\x1f"
 _SHORT = "read {} with fewer cells than the header"
 _LITERAL = "kept a stray quote as text in {}"
+_ESCAPES = "read backslashes as escapes, as Spark and MySQL write them"
+_NULL = "\\N"
 
 
 class Dialect(NamedTuple):
@@ -54,57 +60,107 @@ class Dialect(NamedTuple):
 def first_rows(file: TextFile, delimiter: str) -> Iterator[tuple[list[str], int]]:
     """The cells of the first rows, each with the number of lines up to its end."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MESSAGE_BYTES))
-    lines = (line.replace("\r", "") for line in io.StringIO(file.head.lstrip(BOM), newline="\n"))
+    head = file.head.lstrip(BOM)
+    if _has_escapes(head, delimiter):
+        head = _unescaped(head.encode(errors="surrogateescape")).decode(errors="surrogateescape")
+    lines = (line.replace("\r", "") for line in io.StringIO(head, newline="\n"))
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return ((row, rows.line_num) for row in islice(rows, HEADER_ROWS))
+    return ((row, rows.line_num) for row in islice(rows, SAMPLE_ROWS))
 
 
-def find_dialect(file: TextFile, settings: IngestSettings) -> Dialect | None:
-    """The delimiter under which the file has the most convincing header."""
-    found = []
-    for delimiter in DELIMITERS:
-        rows = list(first_rows(file, delimiter))
-        if header := find_header((cells for cells, _ in rows), settings):
-            found.append(Dialect(delimiter, header, rows[header.row][1] if header.row >= 0 else 0))
-    best = max(found, key=lambda dialect: dialect.header.strength, default=None)
-    is_one_column = best and len(best.header.fields.columns) == 1
-    return best._replace(delimiter=_NO_DELIMITER) if best and is_one_column else best
+def find_delimiter(file: TextFile, settings: IngestSettings) -> str | None:
+    """The delimiter under which the file has the most convincing header of known names."""
+    found = {
+        delimiter: header
+        for delimiter in DELIMITERS
+        if (delimiter == "," or delimiter in file.head)
+        and (header := find_header((cells for cells, _ in first_rows(file, delimiter)), settings))
+    }
+    best = max(found, key=lambda delimiter: found[delimiter].strength, default=None)
+    return NO_DELIMITER if best and len(found[best].fields.columns) == 1 else best
+
+
+def find_dialect(file: TextFile, settings: IngestSettings, delimiter: str) -> Dialect:
+    """The header and the roles of the columns under `delimiter`, or `NoMessages`."""
+    rows, lines = zip(*first_rows(file, delimiter), strict=True)
+    header = settle_header(find_header(rows, settings), rows, settings, file.source.name)
+    return Dialect(delimiter, header, lines[header.row] if header.row >= 0 else 0)
+
+
+def _has_escapes(head: str, delimiter: str) -> bool:
+    """Whether a quoted cell goes on after `\\"`, or a cell is `\\N`: RFC 4180 has neither."""
+    gap = re.escape(delimiter)
+    signs = rf'(?m)(?:^|{gap})(?:"[^"\n]*\\"[^"{gap}\r\n]|\\N(?:{gap}|\r?$))'
+    return "\\" in head and re.search(signs, head) is not None
+
+
+def _unescaped(block: bytes) -> bytes:
+    """Backslash escapes as RFC 4180. An escaped line break or tab becomes a space."""
+    plain = {b'"': b'""', b"\\": b"\\"}
+    return re.sub(rb'\\(["\\\t]|\r?\n)', lambda found: plain.get(found[1], b" "), block)
 
 
 class Delimited(Reader):
     """Every cell is read as text, so ids keep their digits."""
 
-    def __init__(self, file: TextFile, settings: IngestSettings, dialect: Dialect) -> None:
-        super().__init__(file.source, settings)
+    def __init__(self, file: TextFile, dialect: Dialect) -> None:
+        super().__init__(file.source, dialect.header.settings)
         self.file, self.encoding, self.is_splittable = file, file.encoding, file.is_seekable
         self.format = "TSV" if dialect.delimiter == "\t" else "CSV"
-        self.dialect, self.fields = dialect, dialect.header.fields
-        self.width = len(self.fields.columns)
-        self._text_at = self.fields.columns.index(self.fields.text)
-        self._opening = self.fields.columns[0].encode() if dialect.lines else b""
+        self.dialect, self.header = dialect, dialect.header
+        self.notes.update(dialect.header.notes)
+        self._opening = dialect.header.fields.columns[0].encode() if dialect.lines else b""
+        if _has_escapes(file.head, dialect.delimiter):
+            self.notes.add(_ESCAPES)
+            self.is_splittable = False
+        self._use(dialect.header.fields)
+
+    def _use(self, fields: Fields) -> None:
+        self.fields, self.header = fields, self.header._replace(fields=fields)
+        self.width, self._text_at = len(fields.columns), fields.columns.index(fields.text)
         crawler = likely_crawler(self.fields.columns)
         self._is_ragged = crawler is not None and crawler.writes_ragged_rows
 
     def schema(self) -> Schema:
-        return dict.fromkeys(self.fields.columns, pl.String())
+        return text_schema(name for _ in self._stretches(None) for name in self.fields.columns)
 
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
-        is_first = span is None or span[0] == 0
+        before = 0
+        for block, frames, skipped in self._stretches(span):
+            batch = self._read(block, frames, before + skipped, wanted)
+            batch.lines = skipped + int(frames.lines[-1])
+            batch.remarks[ABOVE_HEADER] = self.header.titles if skipped else 0
+            before += batch.lines
+            yield batch
+
+    def _stretches(self, span: Span | None) -> Iterator[tuple[bytes, Frames, int]]:
+        """Runs of rows under one header, each with the lines that were skipped before it."""
+        skipped = self.dialect.lines if span is None or span[0] == 0 else 0
         blocks = self.file.blocks(span and (self._row_start(span[0]), self._row_start(span[1])))
-        rest, before = b"", 0
-        for block, is_last in _with_last(blocks):
-            skipped = self.dialect.lines if is_first else 0
+        rest = b""
+        for block, is_last in _with_last(
+            map(_unescaped, blocks) if _ESCAPES in self.notes else blocks
+        ):
             if skipped:
                 block = b"".join(block.split(b"\n", skipped)[skipped:])
             block = rest + block + (b"" if block.endswith(b"\n") or not block else b"\n")
-            frames = self._frame(block, is_last)
-            batch = self._read(block, frames, before + skipped, wanted)
-            batch.lines = skipped + int(frames.lines[-1])
-            if is_first:
-                self.check_text(batch)
-                batch.remarks[ABOVE_HEADER] = self.dialect.header.titles
-            rest, before, is_first = block[frames.bounds[-1] :], before + batch.lines, False
-            yield batch
+            frames, done = self._frame(block, is_last), 0
+            for row in np.flatnonzero((frames.kinds == ODD) | (frames.cells > self.width)).tolist():
+                later = self._header_in(block[frames.bounds[row] : frames.bounds[row + 1]])
+                if later and later.columns != self.fields.columns:
+                    frames.kinds[row] = ODD
+                    self.notes.add(NEW_HEADER)
+                    yield block, frames.rows(done, row + 1), skipped
+                    self._use(later)
+                    done, skipped = row + 1, 0
+            yield block, frames.rows(done, len(frames.kinds)), skipped
+            rest, skipped = block[frames.bounds[-1] :], 0
+
+    def _header_in(self, raw: bytes) -> Fields | None:
+        if (self.fields.text or "").encode() not in raw or len(raw) > limits.MESSAGE_BYTES:
+            return None
+        line = " ".join(raw.decode(errors="replace").lstrip(BOM).splitlines())
+        return later_header(_cells(line, self.dialect.delimiter), self.header)
 
     def _frame(self, block: bytes, is_last: bool) -> Frames:
         return frame(block, self.dialect.delimiter, self.width, self._opening, is_last)
@@ -138,7 +194,7 @@ class Delimited(Reader):
         rejected: list[Rejected] = []
         is_short = (frames.cells < self.width) & (frames.kinds == REGULAR)
         remarks = Counter({_SHORT: int(is_short.sum())})
-        view, done, left_out = memoryview(block), 0, 0
+        view, done, left_out = memoryview(block), frames.bounds[0], 0
         for row in np.flatnonzero(frames.kinds).tolist():
             start, stop = frames.bounds[row : row + 2].tolist()
             pieces.append(view[done:start])
@@ -158,6 +214,8 @@ class Delimited(Reader):
             b"".join(pieces), separator=delimiter, columns=list(chosen), infer_schema=False
         )
         table.columns = list(chosen.values())
+        if _ESCAPES in self.notes or b"\\N" in block:
+            table = pl.DataFrame([column.replace(_NULL, None) for column in table])
         if self._is_ragged:
             del remarks[_SHORT]
         return RowBatch(
@@ -174,6 +232,9 @@ class Delimited(Reader):
             return INVALID_BYTES
         delimiter = self.dialect.delimiter
         cells = [] if is_misquoted else _cells(line, delimiter)
+        if '\\"' in line and len(cells) != self.width:
+            cells = _cells(_unescaped(line.encode()).decode(), delimiter)
+            is_misquoted &= len(cells) != self.width
         if is_misquoted:
             cells = line.split(delimiter)
             # Tab-separated files are seldom quoted, so there a quote need not have a partner.
@@ -184,8 +245,11 @@ class Delimited(Reader):
             if self.width == 1:
                 return [""] if self.keeps_blank_rows or '"' in line else []
             return [""] if self.keeps_blank_rows and len(cells) > 1 else []
-        if self.dialect.lines and repeats_header(cells, self.fields, self.source.name):
+        if later_header(cells, self.header):
             return REPEATED_HEADER
+        is_text_last = self._text_at == self.width - 1
+        if is_text_last and cells[self.width :] and (delimiter == "\t" or self.header.row < 0):
+            cells[self._text_at :] = [delimiter.join(cells[self._text_at :]).rstrip(delimiter)]
         has_surplus = "".join(cells[self.width :]).strip() and not self._is_ragged
         if has_surplus or len(cells) <= self._text_at:
             return RAGGED

@@ -31,6 +31,11 @@ class Frames(NamedTuple):
     cells: Numbers
     kinds: Bytes
 
+    def rows(self, start: int, stop: int) -> "Frames":
+        """Some of the rows, with their lines counted from 0."""
+        bounds, lines = self.bounds[start : stop + 1], self.lines[start : stop + 1]
+        return Frames(bounds, lines - lines[0], self.cells[start:stop], self.kinds[start:stop])
+
 
 def frame(block: bytes, delimiter: str, width: int, header: bytes, is_last: bool) -> Frames:
     """The whole rows of `block`, which ends with a line feed. A row may go on in the next one."""

@@ -1,18 +1,31 @@
 """Finding the header of a table, which may lie under a title, in CSV and spreadsheets alike."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from statistics import mode
 from typing import NamedTuple
 
-from weibo_weak.errors import InputError
+from weibo_weak.readers.content import (
+    CHINESE,
+    choose_by_content,
+    holds_no_words,
+    is_sentence,
+    sample_of_rows,
+)
 from weibo_weak.readers.crawlers import mended_header
 from weibo_weak.readers.decoding import BOM
 from weibo_weak.readers.discovery import printable
-from weibo_weak.readers.fields import Fields, choose_fields
+from weibo_weak.readers.fields import Fields, NoMessages, choose_fields, no_text
+from weibo_weak.readers.labels import LABEL_WORDS
 from weibo_weak.recipe import IngestSettings
 
 HEADER_ROWS = 30
 ABOVE_HEADER = "took {} above the header for a title"
+_VALUE = re.compile(r"\s*-?\d[-\d.:/ 年月日T]*")
+_NAME = re.compile(
+    r"[A-Za-z_][\w.-]*|.{0,6}(内容|评论|评价|文本|正文|微博|标题|留言|字段|句子|列).{0,3}"
+)
 
 
 class Header(NamedTuple):
@@ -21,6 +34,8 @@ class Header(NamedTuple):
     row: int
     fields: Fields
     titles: int
+    settings: IngestSettings
+    notes: tuple[str, ...] = ()
 
     @property
     def strength(self) -> tuple[int, int]:
@@ -42,15 +57,60 @@ def find_header(rows: Iterable[Sequence[str]], settings: IngestSettings) -> Head
         # A message may be just the word 内容. So a header below the first row must be wider
         # than the rows above it, have two known names, or follow a single title.
         if fields.text and (filled > widest or len(fields.used) > 1 or titles == filled == 1):
-            candidates.append(Header(number, fields, titles))
+            candidates.append(Header(number, fields, titles, settings))
             if len(fields.used) > 1:  # Two known names cannot be a title: look no further.
                 break
         widest, titles = max(widest, filled), titles + (filled > 0)
     if (settings.text_column or "").isdigit():
         width = max(map(len, head), default=0)
         numbered = choose_fields(tuple(str(number + 1) for number in range(width)), settings)
-        return Header(-1, numbered, 0) if numbered.text else None
+        return Header(-1, numbered, 0, settings) if numbered.text else None
     return max(candidates, key=lambda header: header.strength, default=None)
+
+
+def settle_header(
+    named: Header | None, rows: Sequence[Sequence[str]], settings: IngestSettings, place: str
+) -> Header:
+    """The header that `find_header` gave, or else one told by the cells, checked by the content."""
+    header = named or _unknown_header(rows, settings)
+    columns = header.fields.columns
+    sample = sample_of_rows(dict(zip(columns, row, strict=False)) for row in rows[header.row + 1 :])
+    settings, notes = choose_by_content(dict.fromkeys(columns, ()) | dict(sample), settings, place)
+    if not (fields := choose_fields(columns, settings)).text:
+        shown = columns if header.row >= 0 else column_names(max(rows, key=len))
+        error = no_text(place, shown, settings)
+        raise NoMessages(f"{error} If there is no header, give its number, counting from 1.")
+    return header._replace(fields=fields, settings=settings, notes=notes)
+
+
+def _unknown_header(rows: Sequence[Sequence[str]], settings: IngestSettings) -> Header:
+    """The first full row if it holds names. Otherwise the columns are numbered."""
+    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
+    usual = mode([count for count in filled if count] or [0])
+    at = next((at for at, count in enumerate(filled) if count >= min(usual, 2)), 0)
+    first, below = [cell.strip() for cell in rows[at]], rows[at + 1 :]
+    if _holds_names(first, below):
+        fields = choose_fields(column_names(first), settings)
+        return Header(at, fields, sum(map(bool, filled[:at])), settings)
+    width = mode(len(row) for row in rows if row)
+    return Header(-1, choose_fields(tuple(str(n + 1) for n in range(width)), settings), 0, settings)
+
+
+def _holds_names(cells: list[str], below: Sequence[Sequence[str]]) -> bool:
+    names = [cell for cell in cells if cell]
+    if names == [str(number) for number in range(len(names))]:  # As pandas numbers them.
+        return True
+    if any(_VALUE.fullmatch(n) or is_sentence(n) or n.lower() in LABEL_WORDS for n in names):
+        return False
+    columns = [[row[at] for row in below if row[at:] and row[at]] for at in range(len(cells))]
+    tops = list(zip(cells, columns, strict=True))
+    return any(
+        holds_no_words(column)
+        or (column and set(column) <= LABEL_WORDS)
+        or (_NAME.fullmatch(name) and any(map(CHINESE.search, column)))
+        for name, column in tops
+        if name
+    )
 
 
 def column_names(cells: Sequence[str]) -> tuple[str, ...]:
@@ -64,17 +124,14 @@ def column_names(cells: Sequence[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def repeats_header(cells: Sequence[str], fields: Fields, source: str) -> bool:
-    """Whether a row is the header again, perhaps from a version with more columns.
-
-    One that moves the text column is refused, since the rows under it would be misread.
-    """
-    names, text = column_names(cells), fields.text or ""
-    if names[0] != fields.columns[0] or text not in names:
-        return False
-    if names.index(text) != fields.columns.index(text):
-        raise InputError(
-            f"{source}: a second header, `{','.join(names[:8])}`, has `{text}` in another "
-            "column. Split the file in two there."
-        )
-    return names[0] != text or names[:2] == fields.columns[:2]
+def later_header(cells: Sequence[str], header: Header) -> Fields | None:
+    """The columns from here on, if a row is the header again, perhaps with other columns."""
+    names, fields = column_names(cells), header.fields
+    if header.row < 0 or fields.text not in names:
+        return None
+    if len(set(names) & set(fields.columns)) < min(2, len(fields.columns)):
+        return None
+    # The same names may lack one that was added by `mended_header`, or be followed by blanks.
+    written = [name for name, cell in zip(names, cells, strict=True) if cell.strip()]
+    unmended = [name for name in fields.columns if "Live Photo" not in name]
+    return fields if written == unmended else choose_fields(names, header.settings)

@@ -8,14 +8,23 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import DAMAGED_JSON
-from weibo_weak.readers.containers.json_values import DECODER, items_in, messages_in, next_value
+from weibo_weak.readers.containers.json_values import (
+    DECODER,
+    is_id,
+    items_in,
+    messages_in,
+    next_value,
+    sample_of,
+)
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
+from weibo_weak.readers.content import SAMPLE_ROWS, sample_of_rows
 from weibo_weak.readers.decoding import TextFile
-from weibo_weak.readers.fields import NOT_MESSAGE_KEYS, choose_fields
+from weibo_weak.readers.fields import NOT_MESSAGE_KEYS, choose_fields, is_vague_name
 from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
@@ -35,6 +44,12 @@ class JsonDocuments(RecordReader):
     def __init__(self, file: TextFile, settings: IngestSettings) -> None:
         super().__init__(file.source, settings)
         self.file, self.encoding = file, file.encoding
+        sample = sample_of(file.head, len(file.head))
+        text = choose_fields(tuple(sample), settings).text
+        if text is None or is_vague_name(text):
+            first = islice(self.records(), SAMPLE_ROWS)  # They may be arrays, which have no keys.
+            sample = {**sample, **sample_of_rows(r.values for r in first if isinstance(r, Record))}
+        self.choose(sample)
 
     def records(self, span: Span | None = None) -> Iterator[Item]:
         for number, item in enumerate(_Scanner(self).elements("", 0), 1):
@@ -103,7 +118,7 @@ class _Scanner:
             yield from items_in(value, 0, self.reader)
         elif key not in NOT_MESSAGE_KEYS:
             try:
-                posts = list(messages_in(value, self.reader.settings, False, depth))
+                posts = list(messages_in(value, self.reader.settings, is_id(key), depth))
             except RecursionError:
                 raise self.too_deep() from None
             yield from (Record(0, post) for post in posts)

@@ -3,17 +3,36 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import NO_TEXT, TOO_DEEP, Reader
+from weibo_weak.readers.cells import as_text
 from weibo_weak.readers.containers.records import Item, Record
+from weibo_weak.readers.content import Sample
 from weibo_weak.readers.fields import NOT_MESSAGE_KEYS, choose_fields
 from weibo_weak.recipe import IngestSettings
 
 # Unlike the fast readers, this one takes lone surrogates, raw control characters and NaN.
 DECODER = json.JSONDecoder(strict=False)
 _FILLER = re.compile(r"[\s,\ufeff]*")
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+# A key and its value, or the first value of its list.
+_MEMBER = re.compile(rf"({_STRING})(?:\s*:\s*\[?\s*({_STRING}|[-\d.]+))?")
+
+
+def sample_of(head: str, size: int = 50_000) -> Sample:
+    """The first values of each key at any depth. The text may end anywhere."""
+    sample: dict[str, list[str]] = {}
+    name = ""
+    for key, value in _MEMBER.findall(head[:size]):
+        with suppress(ValueError):
+            # In a table saved by column, the numbers of rows stand under the column's name.
+            name = name if key[1:-1].isdigit() else DECODER.decode(key)
+            if name and value:
+                sample.setdefault(name, []).append(as_text(DECODER.decode(value)) or "")
+    return sample
 
 
 def next_value(text: str, at: int) -> int:
@@ -32,6 +51,9 @@ def items_in(value: Any, number: int, reader: Reader) -> list[Item]:
         return found
     if isinstance(value, dict):
         return [Record(number, value)]
+    if isinstance(value, str | list) and reader.format == "JSON":  # A table without a header.
+        cells = [value] if isinstance(value, str) else value
+        return [Record(number, {str(at): cell for at, cell in enumerate(cells, 1)})]
     return [reader.reject(number, NO_TEXT, json.dumps(value, ensure_ascii=False))]
 
 
@@ -55,8 +77,12 @@ def messages_in(
         return
     if not isinstance(value, dict):
         return
-    text = choose_fields(tuple(value), settings).text
-    has_text = text is not None and not isinstance(value[text], dict | list)
+    value = _flat_task(value)
+    texts = choose_fields(tuple(value), settings).roles["text"]
+    text, has_text = (
+        next(iter(texts), None),
+        any(not isinstance(value[n], dict | list) for n in texts),
+    )
     if has_text and any(_has(value, role, settings) for role in ("id", "date", "label")):
         yield value
         return
@@ -64,9 +90,27 @@ def messages_in(
         post
         for key, member in value.items()
         if isinstance(member, dict | list) and key not in NOT_MESSAGE_KEYS
-        for post in messages_in(member, settings, False, depth + 1)
+        for post in messages_in(member, settings, is_id(key), depth + 1)
     ]
     yield from inner or ([value] if has_text and (is_row or settings.text_column) else [])
+
+
+def is_id(key: str) -> bool:
+    """Whether a key names one of many rows, and not a part of a page."""
+    return sum(map(str.isdigit, key)) >= min(4, len(key))
+
+
+def _flat_task(value: dict[str, Any]) -> dict[str, Any]:
+    """A task of Label Studio as one row, labelled with a list of all that was chosen for it."""
+    annotations = value.get("annotations", value.get("completions"))
+    if not isinstance(annotations, list) or not isinstance(value.get("data"), dict):
+        return value
+    chosen: set[str] = set()
+    for annotation in annotations:
+        with suppress(AttributeError, LookupError, TypeError):
+            for result in () if annotation.get("was_cancelled") else annotation["result"]:
+                chosen.update(map(str, result["value"].get("choices", ())))
+    return {"id": value.get("id"), **value["data"], "label": sorted(chosen)}
 
 
 def _has(value: dict[str, Any], role: str, settings: IngestSettings) -> bool:
@@ -79,8 +123,7 @@ def _table_rows(
     """The rows of a table saved by pandas: column by column, or as `columns` and `data`."""
     names, data = value.get("columns"), value.get("data")
     if isinstance(names, list) and isinstance(data, list):
-        rows = [dict(zip(map(str, names), row, strict=False)) for row in data if type(row) is list]
-        return rows if rows and _has(rows[0], "text", settings) else []
+        return [dict(zip(map(str, names), row, strict=False)) for row in data if type(row) is list]
     if text is None or not all(type(column) is type(value[text]) for column in value.values()):
         return []
     if isinstance(value[text], list):

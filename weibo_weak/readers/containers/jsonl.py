@@ -12,17 +12,25 @@ from numpy.typing import NDArray
 
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import DAMAGED_JSON, INVALID_BYTES, TOO_DEEP, Rejected, RowBatch
-from weibo_weak.readers.cells import Schema, column_text, widen
-from weibo_weak.readers.containers.json_values import DECODER, items_in, next_value
+from weibo_weak.readers.cells import TEXT, Schema, column_text, unnamed, widen
+from weibo_weak.readers.containers.json_keys import lines_and_keys
+from weibo_weak.readers.containers.json_values import DECODER, items_in, next_value, sample_of
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import TextFile
-from weibo_weak.readers.fields import Fields, choose_fields, no_text
+from weibo_weak.readers.fields import Fields, choose_fields, may_have_role, no_text
 from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
+_LONG_TEXT = r'^\{.*"longTextContent": "([^"\\]*)"'
 _PIECE = 64 << 10
 # Below this size, reading line by line is quicker than a call to Polars.
 _TINY = 8 << 10
+_TYPES: dict[object, pa.DataType] = {
+    pl.Null: pa.null(),
+    pl.Boolean: pa.bool_(),
+    pl.Int64: pa.int64(),
+    pl.Float64: pa.float64(),
+}
 
 
 class JsonLines(RecordReader):
@@ -33,6 +41,8 @@ class JsonLines(RecordReader):
     def __init__(self, file: TextFile, settings: IngestSettings) -> None:
         super().__init__(file.source, settings)
         self.file, self.encoding, self.is_splittable = file, file.encoding, file.is_seekable
+        self.choose(sample_of(file.head))
+        settings = self.settings
         head = file.head.encode(errors="surrogateescape")
         self._is_tiny = len(head) < _TINY
         keys: dict[str, None] = {}
@@ -49,24 +59,19 @@ class JsonLines(RecordReader):
         if (others or has_bare_values) and not keys:
             raise no_text(self.source.name, list(others), settings)
         self.fields = choose_fields(tuple(keys), settings)
-        # Later lines may have fields that the first ones lack.
-        keys |= dict.fromkeys(["id", "created_at", "label", "stars", "longTextContent"])
-        keys |= dict.fromkeys(filter(None, [settings.id_column, settings.label_column]))
-        later, first = choose_fields(tuple(keys), settings).roles, self.fields.roles
-        roles = {role: tuple(dict.fromkeys(later[role] + first[role])) for role in later}
-        self._expected = Fields(tuple(keys), roles)
 
     def records(self, span: Span | None = None) -> Iterator[Item]:
-        for block, before, _ in self._blocks(span):
+        for block, before, *_ in self._blocks(span):
             yield from self._parse(block, before)
 
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
         has_paths = any("." in name and name not in self.fields.columns for name in wanted)
         is_flat = self.fields.text is not None and not has_paths and not self._is_tiny
-        schema: Schema = dict.fromkeys([*self._expected.used, *wanted], pl.String())
-        is_flat &= "".join(schema).isprintable()
+        is_flat &= "".join([*self.fields.used, *wanted]).isprintable()
         was_clean = True
-        for block, before, lines in self._blocks(span):
+        for block, before, lines, keys in self._blocks(span):
+            later = sorted(k for k in keys if may_have_role(k, self.settings) and k.isprintable())
+            schema = dict.fromkeys([*self.fields.used, *later, *wanted], pl.String())
             runs, was_clean = (
                 _runs(block, schema, was_clean) if is_flat else ([(block, None)], True)
             )
@@ -80,32 +85,34 @@ class JsonLines(RecordReader):
 
     def schema(self) -> Schema:
         schema: Schema = {}
-        for block, before, _ in self._blocks(None):
+        for block, before, *_ in self._blocks(None):
             if not self._infer(block, schema):
                 for piece in _pieces(block):
                     if not self._infer(piece, schema):
                         widen(schema, self.schema_of(self._parse(piece, before)))
         return schema
 
-    def _blocks(self, span: Span | None) -> Iterator[tuple[bytes, int, int]]:
-        """Blocks, each with the number of lines before it and in it."""
+    def _blocks(self, span: Span | None) -> Iterator[tuple[bytes, int, int, set[str]]]:
+        """Blocks, each with the number of lines before it and in it, and its keys."""
         before = 0
         for block in self.file.blocks(span and self.file.whole_lines(span)):
-            lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-            yield block, before, lines
+            lines, keys = lines_and_keys(block)
+            yield block, before, lines, keys
             before += lines
 
     def _infer(self, block: bytes, schema: Schema) -> bool:
         """Widen `schema` by a block, unless it holds lines that are not flat messages."""
         try:
             found = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
-            plain = (pl.Null, pl.Boolean, pl.Int64, pl.Float64)
-            kinds = {name: kind if kind in plain else pl.String() for name, kind in found.items()}
+            kinds = {n: unnamed(_TYPES.get(k, TEXT), k.is_nested()) for n, k in found.items()}
             text = self.fields.text or ""
             if found.get(text) != pl.String:
                 return False
-            is_known = all(kinds[name] in (schema.get(name), pl.Null) for name in kinds)
-            if is_known and kinds.keys() <= schema.keys():
+            is_known = all(
+                n in schema and (kinds[n].equals(schema[n], True) or found[n] == pl.Null)
+                for n in kinds
+            )
+            if is_known:
                 return True
             if pl.read_ndjson(block, schema={text: pl.String})[text].has_nulls():
                 return False
@@ -119,8 +126,13 @@ class JsonLines(RecordReader):
     ) -> Iterator[RowBatch]:
         """What Polars made of a run of lines, with the rows that it misreads read again."""
         if table is not None:
-            rows = RowBatch.of(table, self._expected, wanted).rows
-            misread = _misread_rows(table, self._expected.roles["text"], rows["text"], wanted)
+            fields = self._fields_of(table)
+            if "longText" in fields.roles["text"] and "longText" not in wanted:
+                wrapped = table["longText"]
+                # One that stays wrapped is read again.
+                table = table.with_columns(wrapped.str.extract(_LONG_TEXT).fill_null(wrapped))
+            rows = RowBatch.of(table, fields, wanted).rows
+            misread = _misread_rows(table, fields.roles["text"], rows["text"], wanted)
         if table is None or len(misread) > table.height // 100:
             yield from self.gather(self._parse(run, before), wanted)
             return
@@ -132,12 +144,20 @@ class JsonLines(RecordReader):
                 filled = [at for at, line in enumerate(run.split(b"\n")) if line.strip()]
             for row in misread:
                 at = filled[row]
-                yield RowBatch(rows[done:row], self.fields)
+                yield RowBatch(rows[done:row], fields)
                 yield from self.gather(
                     self._parse(run[bounds[at] : bounds[at + 1]], before + at), wanted
                 )
                 done = row + 1
-        yield RowBatch(rows[done:], self.fields)
+        yield RowBatch(rows[done:], fields)
+
+    def _fields_of(self, table: pl.DataFrame) -> Fields:
+        """The roles with the columns that the first lines lack."""
+        columns = tuple(
+            dict.fromkeys([*self.fields.columns, *(c.name for c in table if c.count())])
+        )
+        later, first = choose_fields(columns, self.settings).roles, self.fields.roles
+        return Fields(columns, {r: tuple(dict.fromkeys(later[r] + first[r])) for r in later})
 
     def _parse(self, block: bytes, before: int) -> Iterator[Item]:
         # Not splitlines, which would also break at a raw U+2028 inside a text.
@@ -159,7 +179,7 @@ class JsonLines(RecordReader):
 
 
 def _runs(
-    block: bytes, schema: Schema, try_whole: bool
+    block: bytes, schema: dict[str, pl.String], try_whole: bool
 ) -> tuple[list[tuple[bytes, pl.DataFrame | None]], bool]:
     """Runs of lines, each with its table or None if Polars refuses it; and whether all was well."""
 
@@ -216,6 +236,8 @@ def _misread_rows(
         texts.str.len_bytes() > limits.MESSAGE_BYTES,
         *(texts.str.starts_with(opening) for opening in ('{"', '["', "[{")),
         *(column.str.contains("\0", literal=True).fill_null(False) for column in filled),
+        # In the text that it makes of an object or a list, it does not escape a backslash.
+        *(table[name].str.contains(r"(?s)^[{\[].*\\").fill_null(False) for name in wanted),
     ]
     return reduce(or_, doubts).fill_null(True).arg_true().to_list()
 

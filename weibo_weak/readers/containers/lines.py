@@ -8,7 +8,8 @@ import polars as pl
 
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import INVALID_BYTES, RAGGED, TOO_LONG, Reader, RowBatch
-from weibo_weak.readers.cells import Schema, column_text
+from weibo_weak.readers.cells import Schema, column_text, text_schema
+from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import BOM, TextFile
 from weibo_weak.readers.fields import choose_fields
 from weibo_weak.readers.input_files import Span
@@ -24,6 +25,7 @@ _LAYOUTS = [
 ] + [
     re.compile(rf"__label__(?P<label>\S+)\s+{_TEXT}"),
     re.compile(rf"{_LABEL} +{_TEXT}"),
+    re.compile(rf"{_TEXT} {_LABEL}"),
     re.compile(rf"{_ID}\t{_TEXT}"),
     re.compile(rf"(?P<id>\d{{6,}}),{_TEXT}"),
     re.compile(rf"<(?P<id>(?i:doc)[\d_-]+)>{_TEXT}</(?i:doc)[\d_-]+>"),
@@ -77,7 +79,7 @@ class Lines(Reader):
         self.fields = choose_fields(columns, self.settings)
 
     def schema(self) -> Schema:
-        return dict.fromkeys(self.fields.columns, pl.String())
+        return text_schema(self.fields.columns)
 
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
         before = 0
@@ -110,3 +112,16 @@ class Lines(Reader):
                 self.reject(before + at + 1, reason, raw[at]).after(rows_before[at])
             )
         return batch
+
+
+class WholeText(RecordReader):
+    """A file that is one message, as in a corpus that has a folder for each label."""
+
+    format = "one text"
+
+    def __init__(self, file: TextFile) -> None:
+        super().__init__(file.source, IngestSettings())
+        self.file, self.encoding = file, file.encoding
+
+    def records(self, span: Span | None = None) -> Iterator[Item]:
+        yield Record(1, {"text": "\n".join(self.file.lines)})

@@ -4,13 +4,16 @@ import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime
+from types import NoneType
 from typing import Any, NamedTuple
 
 import polars as pl
+import pyarrow as pa
 
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import INVALID_BYTES, NO_TEXT, TOO_LONG, Reader, Rejected, RowBatch
-from weibo_weak.readers.cells import Schema, as_text, widen
+from weibo_weak.readers.cells import TEXT, Schema, as_text, unnamed, widen
 from weibo_weak.readers.discovery import printable
 from weibo_weak.readers.fields import NO_ROWS, ROLES, Fields, NoMessages, choose_fields, no_text
 from weibo_weak.readers.input_files import BLOCK, Span
@@ -18,14 +21,25 @@ from weibo_weak.readers.input_files import BLOCK, Span
 BROKEN_CHARACTER = "removed a broken character from {}"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BATCH_ROWS = 20_000
+_FIELDS: dict[type, pa.Field] = {
+    **{kind: unnamed(pa.scalar(kind()).type) for kind in (NoneType, bool, int, float)},
+    **dict.fromkeys((dict, list), unnamed(TEXT, holds_json=True)),
+    datetime: unnamed(pa.timestamp("us")),
+    date: unnamed(pa.date32()),
+    str: unnamed(TEXT),
+}
 
 
 class Record(NamedTuple):
-    """A row and where it is. An empty `unit` stands for the reader's own."""
+    """A row and where it is. An empty `unit` stands for the reader's own.
+
+    `fields` are given where the sheets or tables of one file each have their own choice.
+    """
 
     number: int
     values: dict[str, Any]
     unit: str = ""
+    fields: Fields | None = None
 
 
 # A string is a remark: see `RowBatch.remarks`.
@@ -46,7 +60,6 @@ class RecordReader(Reader):
             raise NoMessages(f"{self.source.name}: {NO_ROWS}")
         if first.rows.is_empty() and all(row.reason == NO_TEXT for row in first.rejected):
             raise no_text(self.source.name, first.fields.columns, self.settings)
-        self.check_text(first)
         yield first
         yield from batches
 
@@ -60,9 +73,12 @@ class RecordReader(Reader):
         for item in items:
             if isinstance(item, Record):
                 shape = (tuple(item.values), tuple(map(_type_of, item.values.values())))
-                if shape not in shapes and choose_fields(shape[0], self.settings).text:
+                if (
+                    shape not in shapes
+                    and (item.fields or choose_fields(shape[0], self.settings)).text
+                ):
                     shapes.add(shape)
-                    widen(schema, {name: kind() for name, kind in zip(*shape, strict=True)})
+                    widen(schema, {name: _FIELDS[kind] for name, kind in zip(*shape, strict=True)})
         return schema
 
     def gather(self, items: Iterable[Item], wanted: Sequence[str]) -> Iterator[RowBatch]:
@@ -91,17 +107,20 @@ class _BatchBuilder:
             self.remarks[item] += 1
         elif isinstance(item, Rejected):
             self.rejected.append(item.after(len(self.rows)))
-        elif reason := self._add_row(item.values):
+        elif reason := self._add_row(item.values, item.fields):
             raw = as_text(item.values) or ""
             self.add(self.reader.reject(item.number, reason, raw, item.unit))
 
-    def _add_row(self, values: dict[str, Any]) -> str | None:
+    def _add_row(self, values: dict[str, Any], fields: Fields | None) -> str | None:
         """Add a row, or return the reason why not."""
-        fields = choose_fields(tuple(values), self.reader.settings)
+        fields = fields or choose_fields(tuple(values), self.reader.settings)
         if not self.fields.text and (fields.text or not self.fields.columns):
             self.fields = fields
-        if fields.text is None or isinstance(values[fields.text], dict | list):
+        if all(isinstance(values[name], dict | list) for name in fields.roles["text"]):
             return NO_TEXT
+        original = values
+        if isinstance(values.get("longText"), dict | bool):
+            values = {**values, "longText": _nested(values, "longText.longTextContent")}
         row = [
             _first(values, role, names) if (names := fields.roles[role]) else None for role in ROLES
         ]
@@ -110,7 +129,7 @@ class _BatchBuilder:
             row[0] = f"{text} {values['quoted']}"
         if len(text) > limits.MESSAGE_BYTES // 4 and _bytes(text) > limits.MESSAGE_BYTES:
             return TOO_LONG
-        row += [as_text(_nested(values, name)) for name in self.wanted]
+        row += [as_text(_nested(original, name)) for name in self.wanted]
         content = "".join(filter(None, row))
         if _SURROGATE.search(content):
             if len(_SURROGATE.findall(text)) > 3:
@@ -133,14 +152,12 @@ class _BatchBuilder:
         return RowBatch(pl.DataFrame(series), self.fields, self.rejected, self.remarks)
 
 
-def _type_of(value: Any) -> type[pl.DataType]:
-    if isinstance(value, bool):
-        return pl.Boolean
-    if isinstance(value, int):
-        return pl.Int64 if abs(value) < 1 << 63 else pl.String
-    if isinstance(value, float):
-        return pl.Float64 if value == value else pl.Null
-    return pl.Null if value is None else pl.String
+def _type_of(value: Any) -> type:
+    """The key of a value in `_FIELDS`."""
+    if isinstance(value, float) and value != value:
+        return NoneType
+    is_too_long = isinstance(value, int) and abs(value) >= 1 << 63
+    return type(value) if type(value) in _FIELDS and not is_too_long else str
 
 
 def _bytes(text: str) -> int:

@@ -12,6 +12,7 @@ from weibo_weak.recipe import IngestSettings
 
 _START = re.compile(r"(原创)?微博内容[:：]\s*")
 _DETAIL = re.compile(r"(微博位置|发布时间|点赞数|转发数|评论数|发布工具)[:：] ?(.*)")
+_COUNTS = re.compile(r"点赞数[:：] ?\d+\s+转发数[:：] ?\d+\s+评论数[:：] ?\d+\s*")
 
 
 def is_spider_text(file: TextFile) -> bool:
@@ -21,7 +22,7 @@ def is_spider_text(file: TextFile) -> bool:
 
 
 class SpiderText(RecordReader):
-    """A post ends at its `发布工具` line."""
+    """A post ends at its `发布工具` line or, in the earliest files, at its line of counts."""
 
     format = "weiboSpider TXT"
 
@@ -35,6 +36,12 @@ class SpiderText(RecordReader):
         for number, line in enumerate(self._lines(), 1):
             if _START.fullmatch(line):  # What came before it is about the user.
                 text, size, posts = [], 0, 0
+            elif _COUNTS.fullmatch(line) and "发布工具" not in self.file.head:
+                posts += 1
+                yield Record(
+                    number, {"微博内容": "\n".join(text).strip().removeprefix(f"{posts}:")}
+                )
+                text, size = [], 0
             elif (detail := _DETAIL.fullmatch(line)) and detail[1] == "发布工具":
                 details, posts = {detail[1]: detail[2]}, posts + 1
                 # From the end, since a post may itself have a line such as `发布时间：明天`.

@@ -15,12 +15,13 @@ from weibo_weak.readers.batches import PASSED_OVER, REPEATED_HEADER
 from weibo_weak.readers.cells import as_text
 from weibo_weak.readers.containers.headers import (
     ABOVE_HEADER,
-    HEADER_ROWS,
     find_header,
-    repeats_header,
+    later_header,
+    settle_header,
 )
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
-from weibo_weak.readers.fields import NoMessages, no_text
+from weibo_weak.readers.content import SAMPLE_ROWS
+from weibo_weak.readers.fields import NO_ROWS, NoMessages
 from weibo_weak.readers.input_files import DAMAGE, Span, check_expansion, is_workbook
 
 
@@ -30,36 +31,39 @@ class Workbook(RecordReader):
     format = "spreadsheet"
 
     def records(self, span: Span | None = None) -> Iterator[Item]:
-        widest: list[str] = []
+        refusals: list[NoMessages] = []
         has_messages = False
         for sheet in self._sheets():
             rows = sheet.iter_rows(empty_as_none=True)
-            head = list(islice(rows, HEADER_ROWS))
-            header = find_header(map(_texts, head), self.settings)
-            if header is None:
-                filled = [[cell for cell in _texts(row) if cell] for row in head]
-                widest = max([widest, *filled], key=len)
-                yield from (
-                    [f"{PASSED_OVER} sheet `{sheet.name}`, which has no text column"]
-                    if sheet.height
-                    else []
-                )
+            head = list(islice(rows, SAMPLE_ROWS))
+            cells = list(map(_texts, head))
+            try:
+                named = find_header(cells, self.settings)
+                # Beside a sheet of messages, a sheet with unknown names may well be notes.
+                if has_messages and not named and not self.notes:
+                    raise NoMessages
+                header = settle_header(named, cells, self.settings, self.source.name)
+            except NoMessages as error:
+                refusals.append(error)
+                yield f"{PASSED_OVER} sheet `{sheet.name}`, which has no text column"
                 continue
+            self.notes.update(header.notes)
             has_messages = True
             yield from [ABOVE_HEADER] * header.titles
-            unit, columns = f"sheet {sheet.name}, row", header.fields.columns
+            unit = f"sheet {sheet.name}, row"
             for number, row in enumerate(chain(head[header.row + 1 :], rows), header.row + 2):
                 is_blank = all(cell is None or not str(cell).strip() for cell in row)
                 if is_blank and not self.keeps_blank_rows:
                     continue
-                values = dict(zip_longest(columns, map(_cell, row[: len(columns)])))
-                is_named = header.row >= 0 and header.fields.text in row
-                if is_named and repeats_header(_texts(row), header.fields, self.source.name):
+                if header.fields.text in row and (later := later_header(_texts(row), header)):
+                    header = header._replace(fields=later)
                     yield self.reject(number, REPEATED_HEADER, ",".join(_texts(row)), unit)
                 else:
-                    yield Record(number, values, unit)
+                    columns = header.fields.columns
+                    values = dict(zip_longest(columns, map(_cell, row[: len(columns)])))
+                    yield Record(number, values, unit, header.fields)
         if not has_messages:
-            raise no_text(self.source.name, widest, self.settings)
+            raise refusals[0] if refusals else NoMessages(f"{self.source.name}: {NO_ROWS}")
 
     def _sheets(self) -> Iterator[CalamineSheet]:
         try:

@@ -11,6 +11,7 @@ from defusedxml.ElementTree import DefusedXMLParser, ParseError
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
+from weibo_weak.readers.content import sample_of_rows
 from weibo_weak.readers.decoding import BOM, TextFile
 from weibo_weak.readers.fields import NOT_MESSAGE_KEYS, choose_fields
 from weibo_weak.readers.input_files import Span
@@ -25,6 +26,7 @@ _BARE_BRACKET = re.compile(r"<(?![A-Za-z_/!?]|[^\W\d][^<>]{0,200}>)")
 _ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|[\ud800-\udfff]+")
 # In COAE, a sentence's id is the name of its element.
 _NAMED_BY_ID = re.compile(r"(?i)doc\d[\d_-]*")
+_FIELD = re.compile(r'<([\w-]++)(?=[^<>]*+>(?:<!\[CDATA\[)?([^<]*[^<\s]))|\s([\w-]++)="([^"]*+)"')
 _REMOVED = "removed a character that XML forbids from {}"
 
 
@@ -37,6 +39,10 @@ class XmlDocuments(RecordReader):
     def __init__(self, file: TextFile, settings: IngestSettings) -> None:
         super().__init__(file.source, settings)
         self.file, self.encoding = file, file.encoding
+        pairs = _FIELD.findall(file.head[:50_000])
+        fields = ({tag or key: text or value} for tag, text, key, value in pairs)
+        if not any(_NAMED_BY_ID.fullmatch(tag) for tag, *_ in pairs):
+            self.choose(sample_of_rows(fields))
 
     def records(self, span: Span | None = None) -> Iterator[Item]:
         target = _MessageCollector(self)

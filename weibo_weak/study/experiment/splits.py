@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +51,7 @@ def read_splits(
     gold: PathLike,
     dev: PathLike | None,
     test: PathLike | None,
-    exclude: Sequence[Path],
+    exclude: Sequence[PathLike],
     recipe: Recipe,
 ) -> Splits:
     """Read the files that are given, and take the other sets from `gold`."""
