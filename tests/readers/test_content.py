@@ -218,3 +218,25 @@ def test_link_stubs_are_not_learnt(write_jsonl, tmp_path):
     weibo_weak.run("fast", dump=write_jsonl("a.jsonl", posts), out=tmp_path / "run", until="label")
     texts = sorted(pl.read_parquet(tmp_path / "run" / "distant" / "part*.parquet")["text"])
     assert texts == sorted(from_raw(posts).texts.to_list()) == ["快递又压坏了", "报名入口在这里"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "error"),
+    [
+        ([{"p_neg": 0.25, "p_pos": 0.75, "p_value": 0.03}], ["neg", "pos"], ""),
+        ([{"p_positive": 0.75}], [], "only p_positive"),
+        ([{"label": n} for n in [1, 0] * 50 + [-1]], ["-1", "0", "1"], "every 0 neutral"),
+        ([{"label": n} for n in ["pos", "neg"] * 300 + ["无法判断"]], ["neg", "pos"], ""),
+    ],
+)
+def test_accident_among_scores_is_no_class(rows, labels, error, write_jsonl, tmp_path):
+    path = write_jsonl("a.jsonl", [{"text": "好", **row} for row in rows])
+    details = weibo_weak.ingest(path, tmp_path / "out").details
+    assert details["score_labels"] == labels
+    assert error in details["score_error"] and bool(error) == bool(details["score_error"])
+
+
+@pytest.mark.parametrize("labels", [[1, 0] * 98 + [-1] * 4, ["正面", "负面"] * 98 + ["正而"] * 3])
+def test_a_few_mistakes_in_gold_are_refused(labels, write_jsonl):
+    with pytest.raises(InputError, match="row 197"):
+        gold_of(write_jsonl("a.jsonl", [{"text": "好", "label": label} for label in labels]))

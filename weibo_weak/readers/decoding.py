@@ -151,13 +151,15 @@ def _as_utf8(chunks: Iterator[bytes], encoding: str, name: str) -> Iterator[byte
     is_wide = encoding.startswith(("utf-16", "utf-32"))
     try:
         for chunk in chain(chunks, [b""]):
-            data = rest + chunk
             # The last line waits for its end, unless it is too long to be one message.
-            cut = data.rfind(b"\n") + 1
-            if is_wide or not chunk or len(data) - cut > limits.MESSAGE_BYTES:
-                cut = len(data)
+            cut = chunk.rfind(b"\n") + 1
+            if is_wide or not chunk or len(rest) + len(chunk) - cut > limits.MESSAGE_BYTES:
+                cut = len(chunk)
+            elif not cut:
+                rest += chunk
+                continue
             # The pattern starts with a line feed, which is three times quicker to find than `^`.
-            data, rest = b"\n" + data[:cut], data[cut:]
+            data, rest = b"".join((b"\n", rest, memoryview(chunk)[:cut])), chunk[cut:]
             pieces = [data] if is_wide else _UTF8_LINE.split(data)
             first = 0 if pieces[0] else 1
             pieces[first] = pieces[first][1:]

@@ -52,7 +52,7 @@ def read_gold_files(
     """Files that share one coding, such as train, dev and test, which is decided over them all."""
     files = [_read(path, settings) for path in paths]
     if files:
-        check_labels(pl.concat(rows for _, rows in files), classes)
+        check_labels(pl.concat(rows for _, rows in files), classes, bool(settings.positive))
     labels = [label for gold, _ in files for label in gold.labels]
     names = iter(class_names(labels, settings.positive, ", ".join(map(str, paths)), classes))
     return [gold._replace(labels=list(islice(names, len(gold.labels)))) for gold, _ in files]

@@ -95,11 +95,15 @@ class InputFile:
                 stream = igzip.IGzipFile(fileobj=file)  # type: ignore[no-untyped-call]
             elif self.compression:
                 stream = pa.CompressedInputStream(file, self.compression)
-            while position < stop and (chunk := stream.read(min(size or BLOCK, stop - position))):
+            while position < stop:
+                count = min(size or BLOCK, stop - position)
                 if self.is_plain and size is None:
                     # Ending on a line spares the reader a copy, which would hold the GIL.
-                    rest = file.readline(min(HEAD, stop - position - len(chunk)))
-                    chunk = b"".join((chunk, rest))
+                    file.seek(position + count)
+                    count += len(file.readline(min(HEAD, stop - position - count)))
+                    file.seek(position)
+                if not (chunk := stream.read(count)):
+                    return
                 position += len(chunk)
                 if self.compression:
                     check_expansion(self.name, self.size, position)

@@ -17,20 +17,18 @@ _EMOTIONS = "开心 伤心 担心 恶心 喜悦 喜欢 喜爱 惊讶 惊喜 惊�
 _CHANCE = 1e-4
 
 
-def check_labels(rows: pl.DataFrame, classes: Collection[str]) -> None:
+def check_labels(rows: pl.DataFrame, classes: Collection[str], is_settled: bool = False) -> None:
     """Check all the gold of a command. A model's `classes` are never taken for mistakes.
 
     `rows` has the `path` that the user gave, `file`, `row`, `text`, and the `plain` label.
+    The coding `is_settled` if the user said which label is positive.
     """
     files: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for file, label, count in rows.group_by("file", "plain", maintain_order=True).len().rows():
         files[file][label] = count
     counts = Counter(rows["plain"])
-    _check_zero_means_one_thing(files)
-    # A single -1 among 1 and 0 would turn every negative into neutral.
-    if NEUTRAL not in classes and 0 < counts["-1"] <= max(
-        counts["0"] / 50, min(3, counts["0"] / 5)
-    ):
+    check_zero_means_one_thing(files)
+    if NEUTRAL not in classes and not is_settled and has_stray_minus_one(counts):
         raise InputError(
             f"{_first_row(rows, '-1')} has the label -1, which is on {counts['-1']:,} of "
             f"{rows.height:,} rows and would make every 0 neutral. Correct it or, if 0 is neutral, "
@@ -46,7 +44,12 @@ def check_labels(rows: pl.DataFrame, classes: Collection[str]) -> None:
         _check_files_are_labelled(path, {f: files[f] for f in group["file"].unique().sort()})
 
 
-def _check_zero_means_one_thing(files: dict[str, Counter[str]]) -> None:
+def has_stray_minus_one(counts: Counter[str]) -> bool:
+    """Whether a few -1 among 1 and 0 would turn every negative into neutral."""
+    return 0 < counts["-1"] <= max(counts["0"] / 10, min(3, counts["0"] / 5))
+
+
+def check_zero_means_one_thing(files: dict[str, Counter[str]]) -> None:
     """Refuse a file of 1 and 0 beside one that has -1, unless it may lack -1 by chance."""
     signed = {file: counts for file, counts in files.items() if "-1" in counts}
     total = sum(signed.values(), Counter())
@@ -68,7 +71,7 @@ def _mistyped_for(label: str, counts: Counter[str]) -> str | None:
         other
         for other, count in counts.items()
         if abs(len(other) - len(label)) <= 1
-        and (count >= 10 * rows if rows <= 2 else count >= 100 * rows and other in KNOWN_LABELS)
+        and (count >= 10 * rows and (rows <= 2 or other in KNOWN_LABELS))
     ]
     likeness = max(0.75 if label.isascii() else 0.5, 0.99 - 1 / len(label))
     return next(iter(get_close_matches(label, common, 1, likeness)), None)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from weibo_weak.readers.batches import RowBatch
 from weibo_weak.readers.fields import is_probability_name
-from weibo_weak.readers.labels import plain_labels
+from weibo_weak.readers.labels import KNOWN_LABELS, plain_labels
 
 _ENTRY = pa.struct([("label", pa.large_string()), ("probability", pa.float32())])
 SCORES = pa.large_list(_ENTRY)
@@ -18,10 +18,10 @@ _ROUNDING = 0.05
 
 
 class Scores(NamedTuple):
-    """A column of type `SCORES`, its distinct labels, and why some rows were left null, if so."""
+    """A column of type `SCORES`, the rows of each label, and why some were left null, if so."""
 
     column: pa.Array
-    labels: list[str]
+    labels: dict[str, int]
     error: str = ""
 
 
@@ -31,11 +31,17 @@ def read_scores(batch: RowBatch, place: str, prefers_labels: bool = False) -> Sc
     has_labels = bool(batch.fields.roles["label"] or rows["label"].count())
     if not (prefers_labels and has_labels):
         if "scores" in rows and rows["scores"].count():
-            labels = rows["scores"].explode().struct.field("label").drop_nulls().unique()
-            return Scores(rows["scores"].rechunk().to_arrow().cast(SCORES), labels.to_list())
+            labels = rows["scores"].explode().struct.field("label")
+            return Scores(rows["scores"].rechunk().to_arrow().cast(SCORES), _counts(labels))
         if scores := _from_probabilities(rows, place):
             return scores
-    return _from_labels(rows["label" if has_labels else "prediction"])
+    scores = _from_labels(rows["label" if has_labels else "prediction"])
+    lone = [name for name in batch.fields.columns if name.lower() in ("p_positive", "p_negative")]
+    if len(lone) == 1 and not scores.labels:
+        return scores._replace(
+            error=f"{place} has only {lone[0]}. Add the other class's p_ column."
+        )
+    return scores
 
 
 def scores_beside_gold(batch: RowBatch) -> pa.Array:
@@ -59,6 +65,12 @@ def _from_probabilities(rows: pl.DataFrame, place: str) -> Scores | None:
     if len(numbers := [column for column in numbers if column.count()]) < 2:
         return None
     table = pl.DataFrame(numbers)
+    for name in table.columns if table.width > 2 else ():
+        # A column such as p_value may stand beside the probabilities.
+        others = table.drop(name)
+        if _adds_up(others) and not _adds_up(table) and name[2:].lower() not in KNOWN_LABELS:
+            table = others
+            break
     written = table.to_numpy()
     values, is_missing = np.nan_to_num(written.clip(-1, 1000)), np.isnan(written)
     values[np.abs(values.sum(axis=1) / 100 - 1) <= _ROUNDING] /= 100
@@ -75,15 +87,23 @@ def _from_probabilities(rows: pl.DataFrame, place: str) -> Scores | None:
     names = [name[2:].lower() for name in table.columns]
     labels = pl.Series(names).gather(np.tile(np.arange(len(names)), has_scores.sum()))
     column = _column(labels, values[has_scores].ravel(), has_scores * len(names))
-    return Scores(column, names if has_scores.any() else [], error)
+    return Scores(column, _counts(labels), error)
+
+
+def _adds_up(table: pl.DataFrame) -> bool:
+    return bool(((table.sum_horizontal(ignore_nulls=False) - 1).abs() <= 0.002).all())
 
 
 def _from_labels(cells: pl.Series) -> Scores:
     if not cells.count():
-        return Scores(pa.nulls(len(cells), SCORES), [])
+        return Scores(pa.nulls(len(cells), SCORES), {})
     labels = plain_labels(cells)
     column = _column(labels.drop_nulls(), np.ones(labels.count()), labels.is_not_null().to_numpy())
-    return Scores(column, labels.drop_nulls().unique().to_list())
+    return Scores(column, _counts(labels))
+
+
+def _counts(labels: pl.Series) -> dict[str, int]:
+    return dict(labels.drop_nulls().alias("label").value_counts().iter_rows())
 
 
 def _column(labels: pl.Series, values: NDArray[np.float64], sizes: NDArray[np.int64]) -> pa.Array:

@@ -9,11 +9,14 @@ from pathlib import Path
 
 import msgspec
 
+from weibo_weak.classes import MOST_CLASSES
 from weibo_weak.datasets import MESSAGES, MessagesDetails
 from weibo_weak.errors import InputError
 from weibo_weak.readers.batches import NEW_HEADER, Rejected
 from weibo_weak.readers.discovery import File, Found, discover
 from weibo_weak.readers.fields import missing_column
+from weibo_weak.readers.label_checks import check_zero_means_one_thing, has_stray_minus_one
+from weibo_weak.readers.labels import KNOWN_LABELS
 from weibo_weak.readers.walk import BY_NAME, Tally, first_few, skip_reasons, tally_notes
 from weibo_weak.recipe import IngestSettings, PathLike, RecipeLike, as_paths, load_recipe
 from weibo_weak.stages.ingest_task import (
@@ -177,6 +180,7 @@ def _finish(
             "Dates that are numbers were counted from 1970 in UTC. If pandas' to_json wrote them "
             "from Beijing time, give --set ingest.number_zone=beijing."
         )
+    seen.score_error = seen.score_error or _coding_error(seen)
     if seen.score_error:
         notes.append(seen.score_error)
     if dropped:
@@ -191,10 +195,33 @@ def _finish(
             skipped=skipped,
             emoticon_hints=sorted(seen.hints),
             kept=stored_names(settings.keep, MESSAGES.columns),
-            score_labels=seen.score_labels,
+            score_labels=_score_classes(seen.score_labels),
             score_error=seen.score_error,
         ),
     )
+
+
+def _score_classes(counts: dict[str, int]) -> list[str]:
+    """The labels, without rare unknown ones: a language model sometimes answers with a sentence."""
+    total = sum(counts.values())
+    rare = {label for label, n in counts.items() if 500 * n < total and label not in KNOWN_LABELS}
+    # Many rare labels together are no accident.
+    common = counts.keys() - (rare if 20 * sum(map(counts.__getitem__, rare)) < total else set())
+    return sorted(common)[: MOST_CLASSES + 1]
+
+
+def _coding_error(seen: Seen) -> str:
+    """Why 0 among the scores may be negative or neutral, if so."""
+    try:
+        check_zero_means_one_thing({name: Counter(rows) for name, rows in seen.codes.items()})
+    except InputError as error:
+        return str(error)
+    if has_stray_minus_one(Counter(seen.score_labels)):
+        return (
+            "A few rows have the label -1, which would make every 0 neutral. Correct them or, if 0 "
+            "is neutral, write the labels as positive, neutral and negative."
+        )
+    return ""
 
 
 def _rejected_rows(receipt: Receipt) -> Iterator[Rejected]:

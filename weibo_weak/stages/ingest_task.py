@@ -1,9 +1,8 @@
 """One task of ingest: some small files, one file, or a span of a large one, into parts."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from heapq import nsmallest
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -45,7 +44,8 @@ class Seen(msgspec.Struct, omit_defaults=True):
         columns: Its first columns.
         roles: The roles that some row has a value for.
         kept: The columns of `--keep` that some file has.
-        score_labels: The labels of the scores, up to one more than can be classes.
+        score_labels: The rows of the scores' commonest labels.
+        codes: For each file whose scores are 1, 0 or -1, the rows of each.
         score_error: Why some `p_<class>` cells could not be used.
         hints: Sentences about crawlers that lose emoticons.
     """
@@ -54,7 +54,8 @@ class Seen(msgspec.Struct, omit_defaults=True):
     columns: list[str] = []
     roles: set[str] = set()
     kept: set[str] = set()
-    score_labels: list[str] = []
+    score_labels: dict[str, int] = {}
+    codes: dict[str, dict[str, int]] = {}
     score_error: str = ""
     hints: set[str] = set()
 
@@ -68,6 +69,7 @@ class Seen(msgspec.Struct, omit_defaults=True):
             roles={role for role in ROLES if batch.rows[role].count()},
             kept={n for at, n in enumerate(keep) if n in columns or batch.rows[str(at)].count()},
             score_labels=scores.labels,
+            codes={name: scores.labels} if scores.labels.keys() & {"0", "-1"} else {},
             score_error=scores.error,
             hints={crawler.hint} if crawler else set(),
         )
@@ -78,7 +80,11 @@ class Seen(msgspec.Struct, omit_defaults=True):
             self.first_file, self.columns = later.first_file, later.columns
         self.roles |= later.roles
         self.kept |= later.kept
-        self.score_labels = nsmallest(MOST_CLASSES + 1, {*self.score_labels, *later.score_labels})
+        labels = Counter(self.score_labels) + Counter(later.score_labels)
+        self.score_labels = dict(labels.most_common(10 * MOST_CLASSES))
+        for name, counts in later.codes.items():
+            both = Counter(self.codes.get(name)) + Counter(counts)
+            self.codes[name] = {code: both[code] for code in ("1", "0", "-1") if both[code]}
         self.score_error = self.score_error or later.score_error
         self.hints |= later.hints
 

@@ -214,7 +214,7 @@ class Delimited(Reader):
             b"".join(pieces), separator=delimiter, columns=list(chosen), infer_schema=False
         )
         table.columns = list(chosen.values())
-        if _ESCAPES in self.notes or b"\\N" in block:
+        if b"\\" in block and b"\\N" in block:
             table = pl.DataFrame([column.replace(_NULL, None) for column in table])
         if self._is_ragged:
             del remarks[_SHORT]

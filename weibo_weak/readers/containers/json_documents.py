@@ -44,7 +44,7 @@ class JsonDocuments(RecordReader):
     def __init__(self, file: TextFile, settings: IngestSettings) -> None:
         super().__init__(file.source, settings)
         self.file, self.encoding = file, file.encoding
-        sample = sample_of(file.head, len(file.head))
+        sample = sample_of(file.head)
         text = choose_fields(tuple(sample), settings).text
         if text is None or is_vague_name(text):
             first = islice(self.records(), SAMPLE_ROWS)  # They may be arrays, which have no keys.

@@ -22,11 +22,11 @@ _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _MEMBER = re.compile(rf"({_STRING})(?:\s*:\s*\[?\s*({_STRING}|[-\d.]+))?")
 
 
-def sample_of(head: str, size: int = 50_000) -> Sample:
+def sample_of(head: str) -> Sample:
     """The first values of each key at any depth. The text may end anywhere."""
     sample: dict[str, list[str]] = {}
     name = ""
-    for key, value in _MEMBER.findall(head[:size]):
+    for key, value in _MEMBER.findall(head):
         with suppress(ValueError):
             # In a table saved by column, the numbers of rows stand under the column's name.
             name = name if key[1:-1].isdigit() else DECODER.decode(key)

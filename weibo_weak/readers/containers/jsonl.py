@@ -41,7 +41,7 @@ class JsonLines(RecordReader):
     def __init__(self, file: TextFile, settings: IngestSettings) -> None:
         super().__init__(file.source, settings)
         self.file, self.encoding, self.is_splittable = file, file.encoding, file.is_seekable
-        self.choose(sample_of(file.head))
+        self.choose(sample_of("".join(file.lines[:30]) or file.head))
         settings = self.settings
         head = file.head.encode(errors="surrogateescape")
         self._is_tiny = len(head) < _TINY

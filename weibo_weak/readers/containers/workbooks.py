@@ -24,6 +24,8 @@ from weibo_weak.readers.content import SAMPLE_ROWS
 from weibo_weak.readers.fields import NO_ROWS, NoMessages
 from weibo_weak.readers.input_files import DAMAGE, Span, check_expansion, is_workbook
 
+_UNREADABLE: tuple[type[Exception], ...] = (CalamineError, *DAMAGE)
+
 
 class Workbook(RecordReader):
     """xlsx, xls and ods. Formulas are read as their saved values."""
@@ -75,7 +77,7 @@ class Workbook(RecordReader):
                         if sheet.typ == SheetTypeEnum.WorkSheet:
                             found = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
                             yield from [found] if found.height else []
-        except (CalamineError, *DAMAGE) as error:
+        except _UNREADABLE as error:
             raise InputError(
                 f"{self.source.name} is cut short, damaged or locked ({error}). Save it again "
                 "without a password."
