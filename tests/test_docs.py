@@ -25,7 +25,6 @@ def examples(page):
 def test_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "data", tmp_path, dirs_exist_ok=True)
     shutil.copytree(ROOT / "data", tmp_path / "data")
-    shutil.copy(ROOT / "tests/samples/weibo-search_keyword.csv", tmp_path / "crawl.csv")
     # Stand-ins, in the same layouts, for the repositories that the README clones.
     shutil.copytree(ROOT / "tests/samples/ced", tmp_path / "Chinese_Rumor_Dataset/CED_Dataset")
     (tmp_path / "weibo2018").mkdir()

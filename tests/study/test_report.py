@@ -79,7 +79,7 @@ def test_wrong_paths_are_explained(default_run, tmp_path):
 
 
 def test_the_chinese_page_has_no_english(studied, default_run, english_in, tmp_path):
-    names = "weibo weak experiment label per class finetune refit false shares emoji good run"
+    names = "weibo weak experiment label per class finetune refit false shares emoji good fast"
     for run in (studied[0], default_run):
         page = text_of(weibo_weak.report(run, out=tmp_path / "page.html", language="zh"))
         assert english_in(page) <= {*names.split(), run.name}
