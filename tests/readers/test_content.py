@@ -240,3 +240,14 @@ def test_accident_among_scores_is_no_class(rows, labels, error, write_jsonl, tmp
 def test_a_few_mistakes_in_gold_are_refused(labels, write_jsonl):
     with pytest.raises(InputError, match="row 197"):
         gold_of(write_jsonl("a.jsonl", [{"text": "好", "label": label} for label in labels]))
+
+
+def test_lines_of_metadata_do_not_hide_a_table(save, read):
+    content = "# Exported: 2024-03-01\n# Rows: 4\n" + FRAME.to_csv(index=False)
+    assert read(save("a.csv", content)).texts == TEXTS
+
+
+def test_one_text_is_a_table_but_one_error_is_not(save, read):
+    assert read(save("a.csv", TEXTS[0])).texts == TEXTS[:1]
+    with pytest.raises(InputError, match="no text column"):
+        read(save("a.json", '{"ok": 0, "msg": "请求过于频繁，请稍后再试"}'))

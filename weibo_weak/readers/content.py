@@ -94,7 +94,9 @@ def _is_settled(name: str | None, cells: Sample) -> bool:
 
 def _text_columns(cells: Sample) -> list[str]:
     """The columns of sentences or, if there is none, those of short phrases that differ."""
-    columns = {n: c for n, c in cells.items() if len(c) > 1 and not c[0].startswith(_NESTED)}
+    # One sentence alone, under a name, is more often an API's error than a message.
+    columns = {n: c for n, c in cells.items() if len(c) > (0 if n.isdigit() else 1)}
+    columns = {n: c for n, c in columns.items() if not c[0].startswith(_NESTED)}
     return [
         name for name, column in columns.items() if 3 * sum(map(is_sentence, column)) >= len(column)
     ] or [

@@ -128,6 +128,7 @@ def _table_delimiter(file: TextFile) -> str | None:
     found = {}
     for delimiter in DELIMITERS:
         rows = [cells for cells, _ in first_rows(file, delimiter) if cells]
+        rows = rows[min(3, len(rows) // 3) :]  # The first may be titles.
         width = mode(map(len, rows))
         even = sum(len(row) == width for row in rows)
         plain = sum(len(row) > 1 and any(c and c.isascii() for c in row) for row in rows)
