@@ -169,6 +169,12 @@ def test_undated_empty_and_damaged_rows_are_counted(write_jsonl):
     assert "1 messages have no date" in found.to_html()
 
 
+def test_dates_without_a_year_can_be_given_one(command, write_jsonl):
+    file = write_jsonl("a.jsonl", [{"text": "很好", "created_at": "03月19日 10:00"}])
+    done = command("summarize", "ready", file, "--year", 2020, "--json")
+    assert [group["name"] for group in json.loads(done.stdout)["groups"]] == ["2020-03-19"]
+
+
 def test_groups_that_cannot_be_made_are_explained(crawl, sample, write_jsonl, monkeypatch):
     with pytest.raises(InputError, match="no column `city` among created_at, region, text"):
         summarize("ready", crawl, by="city")

@@ -61,6 +61,9 @@ def summarize(
     ] = None,
     figures: o.Figures = None,
     figure_format: o.FigureFormat = "svg",
+    year: Annotated[
+        int | None, typer.Option(metavar="YYYY", help="The year of dates that have none.")
+    ] = None,
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
     encoding: o.Encoding = None,
@@ -69,7 +72,7 @@ def summarize(
 ) -> None:
     """Each class's share, overall and by group. With --gold: corrected, with 95% intervals."""
     reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
-    recipe, runtime = o.recipe_of(None, positive=positive, **reading), o.start(threads)
+    recipe, runtime = o.recipe_of(None, positive=positive, year=year, **reading), o.start(threads)
     from weibo_weak.findings.summary import summarize
 
     found = summarize(

@@ -12,6 +12,7 @@ from weibo_weak.findings.repeats import Repeats, message_keys
 from weibo_weak.models.model import Model
 from weibo_weak.readers.cells import filled
 from weibo_weak.readers.dates import parse_dates
+from weibo_weak.recipe import IngestSettings
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.identity import Hashes
@@ -63,7 +64,8 @@ def take_census(
     days, values, gold = _Sums("day"), _Sums("value"), _GoldRows(gold_keys)
     predictions = np.zeros(len(model.classes), np.int64)
     messages = repeated = unknown = 0
-    scored = Runtime(runtime.threads).map(partial(_score, model), crawl.batches(column))
+    score = partial(_score, model, crawl.settings)
+    scored = Runtime(runtime.threads).map(score, crawl.batches(column))
     with runtime.bar("summarize", None, "row") as advance:
         for rows in scored:
             is_repeat = repeats.mark(rows["repeat_key"].to_numpy())
@@ -88,7 +90,7 @@ def take_census(
     )
 
 
-def _score(model: Model, rows: pl.DataFrame) -> pl.DataFrame:
+def _score(model: Model, settings: IngestSettings, rows: pl.DataFrame) -> pl.DataFrame:
     parts = []
     for texts in Strings.of(rows["text"]).batches(_BATCH_BYTES):
         cut = model.vocabulary.text.segment(texts)
@@ -96,7 +98,7 @@ def _score(model: Model, rows: pl.DataFrame) -> pl.DataFrame:
     probabilities, unknown, keys, repeat_keys = map(np.concatenate, zip(*parts, strict=True))
     return rows.drop("date").with_columns(
         *(pl.Series(f"p{at}", column) for at, column in enumerate(probabilities.T)),
-        day=parse_dates(filled(rows["date"])).dt.date(),
+        day=parse_dates(filled(rows["date"]), settings).dt.date(),
         value=filled(rows["value"]),
         predicted=probabilities.argmax(axis=1),
         unknown=unknown,

@@ -26,7 +26,7 @@ class Crawl:
     """
 
     def __init__(self, source: PathLike, settings: IngestSettings, sheet: PathLike | None) -> None:
-        self.source, self.dropped = source, Counter[str]()
+        self.source, self.settings, self.dropped = source, settings, Counter[str]()
         self.columns: dict[str, None] = {}
         self.files, omitted = find_inputs(source)
         if sheet and len(self.files) > 1:

@@ -172,6 +172,6 @@ def _groups(
     if by in _PERIODS:
         raise InputError(
             f"{crawl.source} has no date that can be read, among {columns}. Name the column of "
-            "dates created_at, or give --by a column."
+            "dates created_at, give --year if they lack one, or give --by a column."
         )
     raise InputError(f"{crawl.source}: no column `{by}` among {columns}. Correct --by.")
