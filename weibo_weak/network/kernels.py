@@ -97,7 +97,7 @@ def logits(
     """Write the head's outputs for each bag. `room` is for batches of one."""
     head = len(layout.sizes) - 2
     for row in range(len(out)):
-        _forward(layout, weights, step, bags, row, 1, room)
+        forward(layout, weights, step, bags, row, 1, room)
         for output in range(out.shape[1]):
             out[row, output] = room.values[room.bounds[head] + output]
 
@@ -119,16 +119,16 @@ def train(
     loss, total = 0.0, len(bags.offsets) - 1
     for first in range(0, total, room.batch):
         size = min(room.batch, total - first)
-        _forward(layout, weights, step, bags, first, size, room)
-        loss += _output_errors(layout, targets, shares, first, size, room)
-        _backward(layout, weights, step, size, room)
+        forward(layout, weights, step, bags, first, size, room)
+        loss += output_errors(layout, targets, shares, first, size, room)
+        backward(layout, weights, step, size, room)
         weights.scale[0] *= 1 - 2 * step.rate * step.penalty
         if weights.scale[0] < _SMALLEST_SCALE:
             scale = np.float32(weights.scale[0])
             for at in range(len(weights.offset)):
                 weights.offset[at] *= scale
             weights.scale[0] = 1
-        _update(layout, weights, step, size, room)
+        update(layout, weights, step, size, room)
     return loss
 
 
@@ -191,7 +191,7 @@ def _dot_rows(
 
 
 @inline
-def _move_rows(
+def move_rows(
     layout: Layout, weights: Weights, step: Step, room: Scratch, pairs: int, vector: Floats, at: int
 ) -> None:
     """Move each row of a list against value times a vector. The values become the steps taken."""
@@ -250,7 +250,7 @@ def _list_units(layout: Layout, step: Step, layer: int, at: int, room: Scratch, 
 
 
 @inline
-def _forward(
+def forward(
     layout: Layout, weights: Weights, step: Step, bags: Bags, first: int, size: int, room: Scratch
 ) -> None:
     """Fill `room` for `size` rows from `first`. The values of the head's lists are the logits."""
@@ -284,7 +284,7 @@ def _forward(
 
 
 @inline
-def _output_errors(
+def output_errors(
     layout: Layout, targets: Bags, shares: Shares, first: int, size: int, room: Scratch
 ) -> float:
     """Turn the logits into the gradient of the batch's mean loss, and return the summed loss."""
@@ -312,7 +312,7 @@ def _output_errors(
 
 
 @inline
-def _backward(layout: Layout, weights: Weights, step: Step, size: int, room: Scratch) -> None:
+def backward(layout: Layout, weights: Weights, step: Step, size: int, room: Scratch) -> None:
     """Fill `room.deltas` with the gradient at each hidden unit, before its activation."""
     head, gain = len(layout.sizes) - 2, np.float32(ALL / step.keep_units)
     for pairs in range(head * size, (head + 1) * size):
@@ -334,12 +334,12 @@ def _backward(layout: Layout, weights: Weights, step: Step, size: int, room: Scr
 
 
 @inline
-def _update(layout: Layout, weights: Weights, step: Step, size: int, room: Scratch) -> None:
+def update(layout: Layout, weights: Weights, step: Step, size: int, room: Scratch) -> None:
     head = len(layout.sizes) - 2
     for pairs in range((head + 1) * size):
         is_head = pairs >= head * size
         vector, at = (room.units, pairs - size) if is_head else (room.deltas, pairs)
-        _move_rows(layout, weights, step, room, pairs, vector, at * room.span)
+        move_rows(layout, weights, step, room, pairs, vector, at * room.span)
         if is_head:
             biases, start = layout.starts[head + 1] * layout.stride, room.bounds[pairs]
             rate = np.float32(step.rate / weights.scale[0])

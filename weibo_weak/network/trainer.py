@@ -67,6 +67,10 @@ class Trainer:
             raise ValueError(f"{bags.rows} bags, but {targets.rows} targets")
         if 2 * rate * step.penalty >= 1:
             raise TrainingError("The L2 penalties wipe out the weights at this rate. Lower them.")
+        return self._pass(step, bags, targets, shares)
+
+    def _pass(self, step: Step, bags: Bags, targets: Bags, shares: Shares) -> float:
+        layout = self._start.layout
         room = Scratch.of(layout, bags, min(self._batch, max(1, bags.rows)))
         return kernels.train(layout, self._weights, step, bags, targets, shares, room)
 
@@ -77,7 +81,7 @@ class Trainer:
     def copy_to(self, layers: Layers) -> Layers:
         """Overwrite `layers`, which have the sizes of the start, with the current weights."""
         offset, centre, scale = self._weights
-        np.multiply(offset, np.float32(scale[0]), out=layers.weights)
+        np.multiply(offset[: len(layers.weights)], np.float32(scale[0]), out=layers.weights)
         if len(centre):
             layers.weights += centre
         return layers

@@ -1,10 +1,12 @@
 """Passes over the shards, with checks on the way and checkpoints to resume from."""
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 
+from weibo_weak.network.bag_lanes import BagLaneTrainer
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.layers import Layers
 from weibo_weak.network.trainer import Trainer
@@ -13,6 +15,9 @@ from weibo_weak.store.runtime import Runtime
 from weibo_weak.training.checkpoints import Checkpoint
 from weibo_weak.training.schedule import Examples, Schedule
 from weibo_weak.training.shards import Batch, Shards
+
+# Fewer rows take a second or two on one thread.
+FEWEST_ROWS_FOR_LANES = 100_000
 
 
 class _Progress(msgspec.Struct):
@@ -40,6 +45,20 @@ def examples(batch: Batch, classes: int, emoticons: int) -> Examples:
     return Examples(bags, targets, weights / np.repeat(counts, sizes))
 
 
+def _trainer(layers: Layers, settings: PretrainSettings, rows: int, threads: int) -> Trainer:
+    """The choice depends on the recipe and the rows, and never on the threads."""
+    shared: dict[str, Any] = {
+        "dropout": settings.dropout,
+        "input_dropout": settings.input_dropout,
+        "seed": settings.seed,
+    }
+    adagrad = settings.optimizer == "adagrad"
+    suits_lanes = adagrad and settings.batch == 1 and not (settings.decay or layers.layout.relu)
+    if suits_lanes and rows >= FEWEST_ROWS_FOR_LANES:
+        return BagLaneTrainer(layers, threads=threads, **shared)
+    return Trainer(layers, batch=settings.batch, decay=settings.decay, adagrad=adagrad, **shared)
+
+
 def run_epochs(
     shards: Shards,
     layers: Layers,
@@ -54,15 +73,7 @@ def run_epochs(
 
     The result is the same whether or not the run was resumed from `checkpoint`.
     """
-    trainer = Trainer(
-        layers,
-        batch=settings.batch,
-        decay=settings.decay,
-        dropout=settings.dropout,
-        input_dropout=settings.input_dropout,
-        adagrad=settings.optimizer == "adagrad",
-        seed=settings.seed,
-    )
+    trainer = _trainer(layers, settings, shards.manifest.rows_out, runtime.threads)
     # Rows are padded to suit the CPU, so another machine's checkpoint may not fit.
     kept = Checkpoint(checkpoint and Path(f"{checkpoint}-{layers.layout.stride}"))
     arrays = {**trainer.state(), "best": layers.weights}
