@@ -39,7 +39,7 @@ NEED_NO_POLARS = [
     "w.SentimentClassifier.load(f'{run}/model').predict_proba(['很好[哈哈]'] * 50_000)",
     "w.Segmenter().cut(['很好'])",
     "w.segment(f'{run}/distant', 'tokens')",
-    "w.pretrain(f'{run}/shards', 'pretrained')",
+    "w.pretrain(f'{run}/shards', 'pretrained', recipe='fast')",
     "list(w.Shards(f'{run}/shards').batches(100))",
     "list(w.Runtime().map(abs, [1, 2]))",
 ]

@@ -14,6 +14,7 @@ from weibo_weak.network.softmax import softmax
 from weibo_weak.text.identity import identify
 from weibo_weak.text.plain import from_raw
 
+RECIPE = Path(__file__).with_name("recipe.toml")
 CASES = Path(__file__).parents[2] / "tests/cases"
 # The linear model has learnt from emoticons, which the teacher never saw, and errs elsewhere.
 LINEAR_SHARE = 1 / 3
@@ -58,11 +59,11 @@ def main(corpora: Path, work: Path = Path("ready-work"), out: Path = READY, thre
     scored_rows(corpora, linear.model).write_parquet(scored)
 
     how = {"dump": [scored, *dumps], "exclude": [dev, *tests], "until": "encode"}
-    run = weibo_weak.run("ready", out=work / "run", **how, **shared)
+    run = weibo_weak.run(RECIPE, out=work / "run", **how, **shared)
     runtime = weibo_weak.Runtime(threads, progress=True) if threads else None
     model = run.folder / "pretrained"
     made = weibo_weak.pretrain(
-        run.folder / "shards", model, dev=dev, recipe="ready", runtime=runtime
+        run.folder / "shards", model, dev=dev, recipe=RECIPE, runtime=runtime
     )
     out.mkdir(parents=True, exist_ok=True)
     for name in ("manifest.json", *(file.name for file in made.files)):

@@ -9,6 +9,7 @@ from weibo_weak import SentimentClassifier
 from weibo_weak.errors import InputError
 from weibo_weak.models.folder import load_model
 from weibo_weak.network.lanes import LaneTrainer
+from weibo_weak.text.lexicon import Lexicon, written
 from weibo_weak.training import checkpoints
 
 RECIPE = weibo_weak.load_recipe(None, {"pretrain.network": "word_order"})
@@ -34,6 +35,23 @@ def weights(folder):
 def test_emoticons_alone_teach_it_and_gold_keeps_it_good(run, sample):
     assert weibo_weak.evaluate(run.folder / "pretrained", sample["test"]).accuracy > 0.7
     assert run.evaluation.accuracy > 0.75
+
+
+@pytest.mark.parametrize("name", ["word_order", "ready", "default"])
+def test_emoticons_of_the_lexicon_lean_to_their_own_side(run, default_run, name):
+    folders = {"word_order": run.folder / "pretrained", "default": default_run / "pretrained"}
+    signs = Lexicon.load().signs()
+    chances = SentimentClassifier.load(folders.get(name, name)).predict_proba(
+        [*map(written, signs)]
+    )
+    leanings = dict(zip(signs, np.sign(chances[:, -1] - chances[:, 0]), strict=True))
+    # Labelled messages have taught the ready model that a few of these changed their meaning.
+    changed = {
+        name for period in Lexicon.load().periods for name in period.neither + period.negative
+    }
+    assert {name for name in signs if leanings[name] != signs[name]} <= (
+        changed if name == "ready" else set()
+    )
 
 
 def test_shards_keep_each_rows_features_in_order(run):

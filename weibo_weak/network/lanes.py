@@ -6,7 +6,6 @@ runs a lane changes no arithmetic.
 """
 
 import math
-from collections.abc import Callable
 from concurrent.futures import Executor
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -30,9 +29,9 @@ from weibo_weak.network.convolution import (
     output,
 )
 from weibo_weak.network.sequences import Sequences
+from weibo_weak.network.threads import LANES, lanes_of_each_thread, on_all_threads
 from weibo_weak.network.vectors import dot, load, multiply_add, store
 
-LANES = 8
 # Adagrad's sums start here, so that a rare feature's first step is not a full one.
 FIRST_SQUARE = 0.01
 _MOMENTUM, _SQUARE_MOMENTUM, _EPSILON = 0.9, 0.999, 1e-6
@@ -109,8 +108,7 @@ class LaneTrainer:
         by_token = aligned(int(np.diff(tokens).max(initial=0)) * width)
         token_squares = np.empty(len(by_token) // width, np.float32)
         most_ids = int(np.diff(texts.features.offsets[tokens]).max(initial=0))
-        threads = min(threads, LANES)
-        shares = [range(LANES * n // threads, LANES * (n + 1) // threads) for n in range(threads)]
+        shares = lanes_of_each_thread(threads)
         rooms = [Room.of(width, texts) for _ in shares]
         errors = [np.empty(len(self.dense.head), np.float32) for _ in shares]
         owned = [np.empty((most_ids + 1, 2), np.int64) for _ in shares]
@@ -138,16 +136,10 @@ class LaneTrainer:
             shape, step = rooms[share].narrow, np.float32(rates[0] * left)
             _adagrad(shape, self.embedding, self._squares, ours, by_token, token_squares, step)
 
-        def on_all_threads(work: Callable[[int, int, int], None], start: int, stop: int) -> None:
-            others = [pool.submit(work, share, start, stop) for share in range(1, threads)]
-            work(0, start, stop)
-            for other in others:
-                other.result()
-
         for start, stop in pairwise(batches.tolist()):
             self._steps += 1
-            on_all_threads(find_gradients, start, stop)
-            on_all_threads(update, start, stop)
+            on_all_threads(pool, len(shares), find_gradients, start, stop)
+            on_all_threads(pool, len(shares), update, start, stop)
         return float(losses.sum())
 
 

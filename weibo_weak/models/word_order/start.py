@@ -84,5 +84,9 @@ def _with_emoticons(job: Pretraining) -> tuple[Vocabulary, Floats]:
     agrees = np.equal.outer(
         np.array([meanings.get(name) for name in names], object), shards.classes
     )
-    vocabulary = shards.vocabulary.extended(only_emoticons(Strings.of(names)), [EMOTICON])
-    return vocabulary, (_LEXICON_WEIGHT * agrees).astype(np.float32)
+    alone = only_emoticons(Strings.of(names))
+    vocabulary, features = shards.vocabulary.extended(alone, [EMOTICON]), len(shards.vocabulary)
+    weights = np.zeros((len(vocabulary) - features, len(shards.classes)), np.float32)
+    found = vocabulary.bags(alone)
+    weights[found.ids - features] = _LEXICON_WEIGHT * agrees[found.sizes > 0]
+    return vocabulary, weights
