@@ -41,7 +41,7 @@ def pretrain(
         exclude: Other files of texts that are taken out of it.
         start: A pretrained model with the same vocabulary to continue from.
         recipe: The recipe, or its name or path. If None, that of `start`, or else the default.
-        runtime: A `word_order` network trains on all its threads, and the others on one.
+        runtime: Its threads and progress bars. One model trains on one machine.
     """
     loaded, source = (
         load_recipe(recipe or (stored_recipe(start) if start else None)),

@@ -16,8 +16,9 @@ from weibo_weak.models.network import Pretrained, Pretraining
 from weibo_weak.models.word_order import Encoded, WordOrder
 from weibo_weak.models.word_order.start import Start, first_weights, prior_of
 from weibo_weak.network.bags import Bags
-from weibo_weak.network.lanes import LANES, LaneTrainer, Lessons
+from weibo_weak.network.lanes import LaneTrainer, Lessons
 from weibo_weak.network.softmax import fit_temperature, log_softmax, softmax
+from weibo_weak.network.threads import LANES
 from weibo_weak.training.checkpoints import Checkpoint
 from weibo_weak.training.schedule import check_for_divergence
 from weibo_weak.training.shards import Batch, Shards
