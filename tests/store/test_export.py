@@ -74,15 +74,6 @@ def test_text_stays_text_in_xlsx(tmp_path):
     assert {cell.data_type for cell in sheet["A"]} == {"s"}
 
 
-def test_column_of_xlsx_can_have_a_drop_down_list(tmp_path):
-    with export_file(tmp_path / "out.xlsx", {"code": ["好,很好", "差"]}) as write:
-        write(TABLE)
-    book = openpyxl.load_workbook(tmp_path / "out.xlsx")
-    (rule,) = book.active.data_validations.dataValidation
-    assert (str(rule.sqref), rule.formula1) == ("C2:C3", "Sheet2!$A$1:$A$2")
-    assert list(book["Sheet2"].values) == [("好,很好",), ("差",)]
-
-
 @pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_COLUMNS", "MOST_CHARACTERS"])
 def test_what_excel_would_cut_off_is_refused(limit, tmp_path, monkeypatch):
     monkeypatch.setattr(excel, limit, 1)

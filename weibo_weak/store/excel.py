@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from typing import IO, Any
@@ -28,26 +28,18 @@ def check_rows(rows: int) -> None:
 
 
 @contextmanager
-def excel_sheet(
-    stream: IO[bytes], choices: Mapping[str, Sequence[str]]
-) -> Iterator[Callable[[pl.DataFrame], None]]:
-    """A function that appends flat rows to the one sheet of a new workbook.
-
-    The columns named in `choices` get a drop-down list of those values.
-    """
+def excel_sheet(stream: IO[bytes]) -> Iterator[Callable[[pl.DataFrame], None]]:
+    """A function that appends flat rows to the one sheet of a new workbook."""
     with tempfile.TemporaryDirectory() as scratch:
         options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         # Closed on failure too, since Windows cannot delete the scratch files while they are open.
         with xlsxwriter.Workbook(stream, options) as book:
-            sheet = _Sheet(book)
-            yield sheet.append
-            for name, values in choices.items():
-                sheet.offer(name, values)
+            yield _Sheet(book).append
 
 
 class _Sheet:
     def __init__(self, book: xlsxwriter.Workbook) -> None:
-        self.book, self.sheet = book, book.add_worksheet()
+        self.sheet = book.add_worksheet()
         self.text, self.day, self.time = (
             book.add_format({"num_format": pattern})
             for pattern in ("@", "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss")
@@ -70,15 +62,6 @@ class _Sheet:
             for column, value in enumerate(row):
                 if value is not None:
                     self._write(self.rows, column, value)
-
-    def offer(self, name: str, values: Sequence[str]) -> None:
-        """The values go on a hidden sheet, since a list typed into the rule must be short."""
-        hidden, column = self.book.add_worksheet(), self.names.index(name)
-        hidden.hide()
-        for row, value in enumerate(values):
-            hidden.write_string(row, 0, value)
-        rule = {"validate": "list", "source": f"={hidden.name}!$A$1:$A${len(values)}"}
-        self.sheet.data_validation(1, column, max(self.rows, 1), column, rule)
 
     def _write(self, row: int, column: int, value: Any) -> None:
         if isinstance(value, bool):

@@ -2,7 +2,7 @@
 
 import codecs
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Literal, get_args
@@ -43,12 +43,11 @@ def check_export(path: Path) -> Format:
 
 
 @contextmanager
-def export_file(path: str | Path, choices: Mapping[str, Sequence[str]] = {}) -> Iterator[Write]:
+def export_file(path: str | Path) -> Iterator[Write]:
     """A function that appends a table to `path`, in the format that its extension names.
 
     All tables must share a schema. The file appears only if the block succeeds. CSV is made for
-    Excel: it has a byte order mark, and a tab after each long id keeps its digits. In xlsx, the
-    columns named in `choices` get a drop-down list of those values.
+    Excel: it has a byte order mark, and a tab after each long id keeps its digits.
     """
     path = Path(path)
     kind = check_export(path)
@@ -56,7 +55,7 @@ def export_file(path: str | Path, choices: Mapping[str, Sequence[str]] = {}) -> 
         if kind == "xlsx":
             from weibo_weak.store.excel import excel_sheet
 
-            with excel_sheet(file, choices) as append:
+            with excel_sheet(file) as append:
                 yield lambda table: append(pl.DataFrame(list(map(_flat, _columns(table)))))
             return
         if kind == "csv":
