@@ -93,6 +93,16 @@ def test_a_sheet_in_the_crawls_folder_is_not_part_of_the_crawl(crawl, sheet, fou
     assert weibo_weak.summarize("ready", tmp_path, gold=inside).shares == found.shares
 
 
+def test_no_sheet_or_table_in_the_crawls_folder_counts_as_messages(crawl, found, tmp_path):
+    shutil.copy(crawl, tmp_path)
+    found.save_tables(tmp_path)
+    for name in ["a.csv", "a.jsonl", "a.xlsx"]:
+        assert weibo_weak.sample(tmp_path, tmp_path / name).messages == found.messages
+    again = weibo_weak.summarize("ready", tmp_path)
+    assert again.messages == found.messages
+    assert "a.csv, a.jsonl, a.xlsx, days.csv" in again.notes[0]
+
+
 def test_other_files_are_never_overwritten(crawl, sheet, known, save, tmp_path):
     mine, earlier = save(known), shutil.copy(sheet, tmp_path)
     with pytest.raises(StoreError, match="not a sheet"):

@@ -9,8 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from weibo_weak.errors import InputError
+from weibo_weak.findings.results import TABLES
+from weibo_weak.findings.sheets import COLUMNS
 from weibo_weak.readers.cells import column_text
-from weibo_weak.readers.walk import PathWalk, tally_notes
+from weibo_weak.readers.discovery import printable
+from weibo_weak.readers.walk import PathWalk, first_few, tally_notes
 from weibo_weak.recipe import IngestSettings, PathLike
 from weibo_weak.scoring.outputs import find_inputs
 from weibo_weak.text.buffers import Strings
@@ -22,13 +25,15 @@ _BATCH_ROWS = 20_000
 class Crawl:
     """A file, folder or glob, read once. `dropped` and `columns` fill up as it is read.
 
-    A `sheet` that lies in the crawl's folder is no part of the crawl, nor are earlier predictions.
+    Sheets, predictions and tables of findings that lie in the crawl's folder are no part of it.
+    Nor is `sheet`, whatever its columns.
     """
 
     def __init__(self, source: PathLike, settings: IngestSettings, sheet: PathLike | None) -> None:
         self.source, self.settings, self.dropped = source, settings, Counter[str]()
         self.columns: dict[str, None] = {}
-        self.files, omitted = find_inputs(source)
+        self.files, omitted = find_inputs(source, [COLUMNS, *TABLES.values()])
+        self._outputs = sorted(printable(file.name) for file in omitted)
         if sheet and len(self.files) > 1:
             omitted |= {Path(sheet).resolve()}
         self.files -= omitted
@@ -60,7 +65,10 @@ class Crawl:
     @property
     def notes(self) -> list[str]:
         """Sentences about the files that were skipped and the rows that were mended."""
-        return tally_notes(self._walk.tallies)
+        notes = tally_notes(self._walk.tallies)
+        if names := ", ".join(first_few(self._outputs)):
+            notes.append(f"Skipped, as sheets or earlier results: {names}.")
+        return notes
 
     def _with_a_message(self, rows: pl.DataFrame) -> pl.DataFrame:
         is_empty = (rows["text"].str.strip_chars_start().str.len_bytes() == 0).to_numpy()

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from weibo_weak.errors import StoreError
 from weibo_weak.findings import charts
-from weibo_weak.findings.results import Figures
+from weibo_weak.findings.results import TABLES, Figures
 from weibo_weak.findings.shares import FEWEST_IN_A_GROUP
 from weibo_weak.recipe import PathLike
 from weibo_weak.store.export import export_file
@@ -17,15 +17,6 @@ from weibo_weak.store.folders import write_file
 from weibo_weak.study.report.drawing import check_format
 from weibo_weak.study.report.language import Language
 from weibo_weak.study.report.pages import check_page, render_page
-
-_SHARE = ("class", "estimate", "low", "high", "model")
-_TABLES = {
-    "shares": (*_SHARE, "predicted"),
-    "groups": ("name", "messages", "labels", "basis", *_SHARE),
-    "markers": ("class", "kind", "marker", "messages", "share"),
-    "days": ("day", "messages", "volume", "rose", "rise", "words"),
-    "typical": ("class", "example"),
-}
 
 
 class Findings(Figures, kw_only=True):
@@ -79,7 +70,7 @@ class Findings(Figures, kw_only=True):
         }
         return {
             name: pl.DataFrame(rows[name], columns, orient="row", infer_schema_length=None)
-            for name, columns in _TABLES.items()
+            for name, columns in TABLES.items()
         }
 
     def save_page(self, path: PathLike) -> None:
@@ -123,7 +114,7 @@ def check_outputs(
 
 
 def _check_tables(folder: Path) -> None:
-    for name, columns in _TABLES.items():
+    for name, columns in TABLES.items():
         if (path := folder / f"{name}.csv").exists():
             with path.open(encoding="utf-8-sig", errors="replace") as file:
                 if file.readline(1000).strip() != ",".join(columns):

@@ -7,6 +7,16 @@ import msgspec
 # The model alone; labels among these very messages; or the model, corrected as the whole file was.
 Basis = Literal["model", "labels", "overall correction"]
 
+_SHARE = ("class", "estimate", "low", "high", "model")
+# The columns of each table that can be saved.
+TABLES = {
+    "shares": (*_SHARE, "predicted"),
+    "groups": ("name", "messages", "labels", "basis", *_SHARE),
+    "markers": ("class", "kind", "marker", "messages", "share"),
+    "days": ("day", "messages", "volume", "rose", "rise", "words"),
+    "typical": ("class", "example"),
+}
+
 
 class Share(msgspec.Struct):
     """A class's share. Only labels give it a 95% interval.

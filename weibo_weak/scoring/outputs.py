@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
@@ -24,10 +25,20 @@ REJECTED_SUFFIX = ".rejected.jsonl"
 _LAST_COLUMNS = re.compile(r"\nprediction(\np_.*)+\nno_known_feature(\nexplanation)?$")
 
 
-def find_inputs(source: PathLike) -> tuple[set[Path], set[Path]]:
-    """The local files under `source` to score, and the earlier outputs that lie among them."""
+def find_inputs(
+    source: PathLike, other_outputs: Sequence[Sequence[str]] = ()
+) -> tuple[set[Path], set[Path]]:
+    """The local files under `source` to score, and the earlier outputs that lie among them.
+
+    An output has the columns that `predict` adds, or all those of one of `other_outputs`.
+    """
     files = {file for file in find_files([source]) if isinstance(file, Path)}
-    outputs = {file for file in files if len(files) > 1 and _is_prediction(file)}
+    kinds = [set(columns) for columns in (("prediction", "no_known_feature"), *other_outputs)]
+    outputs = {
+        file
+        for file in files
+        if len(files) > 1 and any(map(set(_first_row(file)).issuperset, kinds))
+    }
     # With nothing else there, the user means to score them again, perhaps with another model.
     return (files - outputs, outputs) if outputs != files else (files, set())
 
@@ -65,18 +76,16 @@ def _is_replaceable(out: Path) -> bool:
     try:
         return _record(out).read_text(encoding="ascii") == checksum(out)
     except OSError:
-        return _is_prediction(out, unedited=True)
+        return _is_unedited_prediction(out)
 
 
-def _is_prediction(path: Path, unedited: bool = False) -> bool:
-    """Whether a file has the columns that `predict` adds.
+def _is_unedited_prediction(path: Path) -> bool:
+    """Whether a file ends in the columns that `predict` adds, as it writes them.
 
-    People correct predictions to make gold. The file is then not `unedited`: it has a new last
-    column, or Excel or pandas saved it, which write `false` in capitals.
+    People correct predictions to make gold. The file then has a new last column, or
+    Excel or pandas saved it, which write `false` in capitals.
     """
     row = _first_row(path)
-    if not unedited:
-        return {"prediction", "no_known_feature"} <= row.keys()
     has_our_end = _LAST_COLUMNS.search("\n".join(row)) is not None
     return has_our_end and row["no_known_feature"] in (None, True, False, "", "true", "false")
 
@@ -99,7 +108,7 @@ def _first_row(path: Path) -> dict[str, Any]:
                 row = json.loads(file.readline(limits.LINE_BYTES))
             case ".csv":
                 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
-                with io.TextIOWrapper(file, "utf-8", errors="replace", newline="") as text:
+                with io.TextIOWrapper(file, "utf-8-sig", errors="replace", newline="") as text:
                     rows = csv.reader(text)
                     names, cells = next(rows, []), next(rows, [])
                 row = dict(zip_longest(names, cells[: len(names)]))
