@@ -185,3 +185,13 @@ def test_groups_that_cannot_be_made_are_explained(crawl, sample, write_jsonl, mo
     monkeypatch.setattr(census, "MOST_GROUPS", 1000)
     with pytest.raises(InputError, match="more than 1,000 different values"):
         summarize("ready", crawl, by="text")
+
+
+@pytest.mark.parametrize("column", ["帖子", "3"])
+def test_the_crawls_text_column_is_not_asked_of_its_sheet(crawl, sheet, found, tmp_path, column):
+    renamed, lines = tmp_path / "a.csv", tmp_path / "sheet.jsonl"
+    pl.read_csv(crawl).rename({"text": "帖子"}).write_csv(renamed, include_header=column != "3")
+    pl.read_csv(sheet).write_ndjson(lines)
+    recipe = {"ingest": {"text_column": column}}
+    for gold in (sheet, lines):
+        assert summarize("ready", renamed, gold=gold, recipe=recipe).shares == found.shares

@@ -10,11 +10,13 @@ import polars as pl
 
 from weibo_weak.errors import InputError, StoreError
 from weibo_weak.readers.rows import read_rows
-from weibo_weak.recipe import IngestSettings
+from weibo_weak.readers.walk import PathWalk
+from weibo_weak.recipe import IngestSettings, PathLike
 from weibo_weak.store.export import export_stream
 from weibo_weak.store.folders import check_local, replacing, write_file
 
 COLUMNS = ("row", "text", "label")
+SHEET_SETTINGS = IngestSettings(text_column="text")
 _WIDTHS = {"A": 10, "B": 90, "C": 14}
 # Excel's limits on a cell and on the list of a drop-down.
 _LONGEST_CELL, _LONGEST_LIST = 32_767, 255
@@ -42,7 +44,7 @@ class Sheet(NamedTuple):
             return cls(path, classes, pl.DataFrame(schema=dict.fromkeys(COLUMNS, pl.String)))
         refusal = f"{path} exists, and is not a sheet that `sample` wrote. Give --out another file."
         try:
-            batches = list(read_rows(path, IngestSettings(text_column="text")))
+            batches = list(read_rows(path, SHEET_SETTINGS))
         except InputError:
             raise StoreError(refusal) from None
         rows = pl.concat(pl.DataFrame(batch.table) for batch in batches)
@@ -60,6 +62,15 @@ class Sheet(NamedTuple):
             raise StoreError(
                 f"{self.path} is open in another program, such as Excel, or is read-only. Close it."
             ) from None
+
+
+def is_sheet(path: PathLike) -> bool:
+    """Whether a file has the columns that `sample` writes."""
+    try:
+        _, first = next(PathWalk(path, SHEET_SETTINGS).batches())
+    except (InputError, StopIteration):
+        return False
+    return set(COLUMNS) <= set(first.fields.columns)
 
 
 def _add_to_workbook(sheet: Sheet, rows: pl.DataFrame) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from weibo_weak.classes import NEGATIVE, NEUTRAL, POLARITIES, POSITIVE
 from weibo_weak.errors import InputError
@@ -15,6 +16,7 @@ from weibo_weak.findings.messages import Crawl
 from weibo_weak.findings.outputs import Findings, check_outputs
 from weibo_weak.findings.results import Correction, Group
 from weibo_weak.findings.shares import Shares
+from weibo_weak.findings.sheets import SHEET_SETTINGS, is_sheet
 from weibo_weak.models.folder import load_model
 from weibo_weak.models.model import Model
 from weibo_weak.readers.discovery import printable
@@ -74,6 +76,9 @@ def summarize(
     check_outputs(out, tables, figure_format, language)
     given, keys = None, np.empty(0, np.uint64)
     if gold:
+        # A sheet calls its texts `text`, whatever the crawl calls them.
+        if settings.text_column and is_sheet(gold):
+            settings = replace(settings, text_column=SHEET_SETTINGS.text_column)
         given = read_gold(gold, settings, loaded.classes)
         loaded, warnings = _for_labels(loaded, given, str(gold))
         keys = gold_keys(given, loaded)
