@@ -40,6 +40,22 @@ def test_tables_replace_only_earlier_tables(found, tmp_path):
         found.save_tables(tmp_path)
 
 
+def test_a_page_replaces_only_an_earlier_page(found, in_chinese, tmp_path):
+    page = tmp_path / "a.html"
+    for each in (in_chinese, found, found):
+        each.save_page(page)
+    page.write_text("<title>My thesis</title>")
+    with pytest.raises(StoreError, match="not an earlier page"):
+        found.save_page(page)
+    assert page.read_text() == "<title>My thesis</title>"
+
+
+@pytest.mark.parametrize("option", ["tables", "figures"])
+def test_a_file_in_place_of_a_folder_is_refused_by_its_option(crawl, option):
+    with pytest.raises(StoreError, match=f"Give --{option} a folder"):
+        summarize("ready", crawl, **{option: crawl})
+
+
 def test_the_chinese_page_has_no_english(crawl, in_chinese, english_in):
     plain = summarize("ready", crawl, by="region", without_repeats=True, language="zh")
     words = english_in(in_chinese.to_html()) | english_in(plain.to_html())

@@ -15,8 +15,11 @@ from weibo_weak.recipe import PathLike
 from weibo_weak.store.export import export_file
 from weibo_weak.store.folders import write_file
 from weibo_weak.study.report.drawing import check_format
-from weibo_weak.study.report.language import Language
+from weibo_weak.study.report.language import LANGUAGES, Language
 from weibo_weak.study.report.pages import check_page, render_page
+
+# Characters from the start of a page.
+_TITLE_WITHIN = 5000
 
 
 class Findings(Figures, kw_only=True):
@@ -75,7 +78,7 @@ class Findings(Figures, kw_only=True):
 
     def save_page(self, path: PathLike) -> None:
         """Write the page to an .html file."""
-        check_page(Path(path))
+        _check_page(Path(path))
         write_file(Path(path), self.to_html().encode())
 
     def save_tables(self, folder: PathLike) -> None:
@@ -102,15 +105,34 @@ class Findings(Figures, kw_only=True):
 
 
 def check_outputs(
-    page: PathLike | None, tables: PathLike | None, figure_format: str, language: str
+    page: PathLike | None,
+    tables: PathLike | None,
+    figures: PathLike | None,
+    figure_format: str,
+    language: str,
 ) -> None:
     """Refuse now what could not be written after a long pass."""
     Language(language)
     check_format(figure_format)
     if page:
-        check_page(Path(page))
+        _check_page(Path(page))
+    for option, folder in {"--tables": tables, "--figures": figures}.items():
+        if folder and Path(folder).is_file():
+            raise StoreError(f"{folder} is a file. Give {option} a folder.")
     if tables:
         _check_tables(Path(tables))
+
+
+def _check_page(page: Path) -> None:
+    check_page(page)
+    if page.exists():
+        with page.open(encoding="utf-8", errors="replace") as file:
+            start = file.read(_TITLE_WITHIN)
+        titles = (Language(code)("weibo-weak findings") for code in LANGUAGES)
+        if start and not any(f"{title}</title>" in start for title in titles):
+            raise StoreError(
+                f"{page} exists, and is not an earlier page of findings. Give --out another file."
+            )
 
 
 def _check_tables(folder: Path) -> None:

@@ -73,7 +73,7 @@ def summarize(
     settings, loaded = load_recipe(recipe).ingest, load_model(model)
     loaded = loaded if classes is None else loaded.of_classes(classes)
     crawl, warnings = Crawl(source, settings, gold), list[str]()
-    check_outputs(out, tables, figure_format, language)
+    check_outputs(out, tables, figures, figure_format, language)
     given, keys = None, np.empty(0, np.uint64)
     if gold:
         # A sheet calls its texts `text`, whatever the crawl calls them.
