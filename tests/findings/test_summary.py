@@ -175,6 +175,14 @@ def test_dates_without_a_year_can_be_given_one(command, write_jsonl):
     assert [group["name"] for group in json.loads(done.stdout)["groups"]] == ["2020-03-19"]
 
 
+@pytest.mark.parametrize("other", ["2019-12-31", ""])
+def test_dates_that_cannot_be_read_are_named(write_jsonl, other):
+    rows = [{"text": "很好", "created_at": date} for date in (other, "03月19日", "刚刚")]
+    found = summarize("ready", write_jsonl("a.jsonl", rows), language="zh")
+    assert "2 dates cannot be read, such as '03月19日'" in found.notes[-1]
+    assert "有 2 个日期无法识别" in found.to_html()
+
+
 def test_groups_that_cannot_be_made_are_explained(crawl, sample, write_jsonl, monkeypatch):
     with pytest.raises(InputError, match="no column `city` among created_at, region, text"):
         summarize("ready", crawl, by="city")

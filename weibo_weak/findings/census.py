@@ -34,6 +34,8 @@ class Census:
     `PROBABILITIES`, and leaves repeats out if that was asked for.
 
     Attributes:
+        unread_dates: The messages whose date is there but cannot be read.
+        unread_date: The first such date.
         days: Sums for each `day`. That of undated messages is null.
         values: Sums for each `value` of the column that was asked for.
         predictions: How often each class was the likeliest, among the summed messages.
@@ -44,6 +46,8 @@ class Census:
     messages: int
     repeats: int
     unknown: int
+    unread_dates: int
+    unread_date: str
     days: pl.DataFrame
     values: pl.DataFrame
     predictions: list[int]
@@ -63,13 +67,17 @@ def take_census(
     sample, repeats = RandomRows(SAMPLE_ROWS), Repeats()
     days, values, gold = _Sums("day"), _Sums("value"), _GoldRows(gold_keys)
     predictions = np.zeros(len(model.classes), np.int64)
-    messages = repeated = unknown = 0
+    messages = repeated = unknown = unread_dates = 0
+    unread_date = ""
     score = partial(_score, model, crawl.settings)
     scored = Runtime(runtime.threads).map(score, crawl.batches(column))
     with runtime.bar("summarize", None, "row") as advance:
         for rows in scored:
             is_repeat = repeats.mark(rows["repeat_key"].to_numpy())
             rows = rows.with_columns(is_repeat=is_repeat)
+            unread = rows.drop_in_place("date").filter(rows["day"].is_null()).drop_nulls()
+            unread_dates += len(unread)
+            unread_date = unread_date or next(iter(unread), "")
             sample.add(rows)
             gold.add(rows)
             counted = rows.filter(~is_repeat) if without_repeats else rows
@@ -86,7 +94,15 @@ def take_census(
             advance(rows.height)
     sums = days.table.sort("day"), values.table.sort("value")
     return Census(
-        messages, repeated, unknown, *sums, predictions.tolist(), sample.rows(), gold.rows
+        messages,
+        repeated,
+        unknown,
+        unread_dates,
+        unread_date,
+        *sums,
+        predictions.tolist(),
+        sample.rows(),
+        gold.rows,
     )
 
 
@@ -96,9 +112,10 @@ def _score(model: Model, settings: IngestSettings, rows: pl.DataFrame) -> pl.Dat
         cut = model.vocabulary.text.segment(texts)
         parts.append((*model.score_segmented(cut), *message_keys(cut)))
     probabilities, unknown, keys, repeat_keys = map(np.concatenate, zip(*parts, strict=True))
-    return rows.drop("date").with_columns(
+    rows = rows.with_columns(date=filled(rows["date"]))
+    return rows.with_columns(
         *(pl.Series(f"p{at}", column) for at, column in enumerate(probabilities.T)),
-        day=parse_dates(filled(rows["date"]), settings).dt.date(),
+        day=parse_dates(rows["date"], settings).dt.date(),
         value=filled(rows["value"]),
         predicted=probabilities.argmax(axis=1),
         unknown=unknown,

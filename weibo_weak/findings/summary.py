@@ -90,6 +90,11 @@ def summarize(
     notes = [*crawl.notes, *(given.notes if given else [])]
     if is_trend and groups[-1].name is None:
         notes.append(f"{groups[-1].messages:,} messages have no date, and are not in the trend.")
+    if census.unread_dates and (is_trend or by is None):
+        notes.append(
+            f"{census.unread_dates:,} dates cannot be read, such as {census.unread_date[:30]!r}. "
+            "If they lack only the year, give --year."
+        )
     if census.unknown:
         notes.append(f"{census.unknown:,} messages have no feature that the model knows.")
     counts = zip(loaded.classes, census.predictions, strict=True)
