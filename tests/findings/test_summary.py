@@ -203,3 +203,10 @@ def test_the_crawls_text_column_is_not_asked_of_its_sheet(crawl, sheet, found, t
     recipe = {"ingest": {"text_column": column}}
     for gold in (sheet, lines):
         assert summarize("ready", renamed, gold=gold, recipe=recipe).shares == found.shares
+
+
+def test_classes_may_be_named_in_chinese(crawl):
+    assert list(summarize("ready", crawl, classes=["正面", "负面"]).shares) == [
+        "negative",
+        "positive",
+    ]

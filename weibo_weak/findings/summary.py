@@ -21,6 +21,7 @@ from weibo_weak.models.folder import load_model
 from weibo_weak.models.model import Model
 from weibo_weak.readers.discovery import printable
 from weibo_weak.readers.gold import Gold, read_gold
+from weibo_weak.readers.labels import POLARITY_OF
 from weibo_weak.readers.walk import first_few
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
 from weibo_weak.store.runtime import Runtime
@@ -71,7 +72,9 @@ def summarize(
         runtime: Its threads score the messages.
     """
     settings, loaded = load_recipe(recipe).ingest, load_model(model)
-    loaded = loaded if classes is None else loaded.of_classes(classes)
+    if classes is not None:
+        own = loaded.classes
+        loaded = loaded.of_classes(n if n in own else POLARITY_OF.get(n, n) for n in classes)
     crawl, warnings = Crawl(source, settings, gold), list[str]()
     check_outputs(out, tables, figures, figure_format, language)
     given, keys = None, np.empty(0, np.uint64)
