@@ -210,3 +210,12 @@ def test_classes_may_be_named_in_chinese(crawl):
         "negative",
         "positive",
     ]
+
+
+def test_only_a_sheet_with_skipped_rows_is_warned_of(crawl, sheet, save):
+    def warnings(is_filled):
+        rows = pl.read_csv(sheet).with_columns(label=pl.when(is_filled).then("label"))
+        return summarize("ready", crawl, gold=save(rows.sort("text"))).warnings
+
+    assert warnings(pl.int_range(200) < 100) == []
+    assert "20 rows of the gold have no label" in warnings(pl.int_range(200) % 10 != 3)[0]

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from weibo_weak.errors import InputError
-from weibo_weak.findings.census import PROBABILITIES, Census
+from weibo_weak.findings.census import PROBABILITIES, SAMPLE_ROWS, Census
 from weibo_weak.findings.repeats import message_keys
 from weibo_weak.models.folder import READY, load_model
 from weibo_weak.models.model import Model
@@ -62,6 +62,10 @@ def find_labelled(gold: Gold, census: Census, model: Model, name: str, crawl: st
     dropped = Counter(gold.dropped)
     dropped["not in the file"] = missing.height
     dropped["labelled twice"] = given.height - missing.height - rows.height
+    # The top of a sheet drawn with the default seed is random for certain, and skips nothing.
+    reach = (census.sample["rank"] <= rows["rank"].max()).sum()
+    if rows.height <= reach <= rows.height + missing.height < SAMPLE_ROWS:
+        return Labelled(rows, +dropped, [])
     warnings = []
     if trait := _unlikely_trait(rows, census.sample):
         raise InputError(
