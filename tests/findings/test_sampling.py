@@ -9,6 +9,7 @@ from scipy import stats
 import weibo_weak
 from weibo_weak import InputError, StoreError
 from weibo_weak.findings import messages
+from weibo_weak.findings.sheets import Sheet
 
 AWKWARD = ["=1+1", "@小明 你好", "007", "两行\r\n字", "铃\x07声", "<b>好😀</b>", "#N/A"]
 
@@ -75,6 +76,12 @@ def test_awkward_texts_stay_text_and_a_sheet_of_them_can_grow(write_jsonl, tmp_p
         assert "'=1+1" in pl.read_csv(path)["text"]
     else:
         assert {json.loads(line)["text"] for line in path.read_bytes().splitlines()} == {*AWKWARD}
+
+
+def test_a_workbook_keeps_text_that_looks_like_its_escapes(write_jsonl, tmp_path):
+    texts, path = ["很好_x000D_真的"], tmp_path / "sheet.xlsx"
+    weibo_weak.sample(write_jsonl("a.jsonl", texts), path)
+    assert Sheet.open(path, ["a", "b"]).rows["text"].to_list() == texts
 
 
 def test_row_numbers_count_damaged_rows(tmp_path):

@@ -21,6 +21,8 @@ _WIDTHS = {"A": 10, "B": 90, "C": 14}
 # Excel's limits on a cell and on the list of a drop-down.
 _LONGEST_CELL, _LONGEST_LIST = 32_767, 255
 _NOT_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
+# A workbook reads `_x000D_` as one character, unless its first `_` is written in the same way.
+_ESCAPE = r"_x[0-9A-Fa-f]{4}_"
 
 
 class Sheet(NamedTuple):
@@ -96,7 +98,8 @@ def _add_to_workbook(sheet: Sheet, rows: pl.DataFrame) -> None:
     else:
         raise InputError(f"{sheet.path}: put the names row, text and label back in its first row.")
     last = max(at for at, cells in enumerate(page.values, 1) if any(cells))
-    texts = rows["text"].str.replace_all(_NOT_XML, " ").str.head(_LONGEST_CELL)
+    texts = rows["text"].str.replace_all(_NOT_XML, " ").str.replace_all(_ESCAPE, "_x005F$0")
+    texts = texts.str.head(_LONGEST_CELL)
     for at, (number, text) in enumerate(zip(rows["row"], texts, strict=True), last + 1):
         page.cell(at, header["row"], number)
         cell = page.cell(at, header["text"], text)
