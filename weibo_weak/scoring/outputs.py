@@ -101,7 +101,8 @@ def _first_row(path: Path) -> dict[str, Any]:
             case ".parquet":
                 row = dict.fromkeys(pq.read_schema(file).names)
             case ".xlsx":
-                top = CalamineWorkbook.from_filelike(file).get_sheet_by_index(0).to_python(nrows=1)
+                book = CalamineWorkbook.from_filelike(file)
+                top = book.get_sheet_by_index(0, load_merged_cells=False).to_python(nrows=1)
                 # Nothing shows whether a workbook was edited, so it never counts as unedited.
                 row = {str(name): "unknown" for names in top for name in names}
             case ".jsonl":
