@@ -84,6 +84,31 @@ def test_a_workbook_keeps_text_that_looks_like_its_escapes(write_jsonl, tmp_path
     assert Sheet.open(path, ["a", "b"]).rows["text"].to_list() == texts
 
 
+def test_a_workbook_with_a_title_can_grow(crawl, sheet, tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "sheet.xlsx"
+    rows = pl.read_csv(sheet).rows()
+    for row in [["三月的标注"], [], ["row", "text ", "label"], *rows[:20]]:
+        book.active.append(row)
+    book.save(path)
+    weibo_weak.sample(crawl, path, rows=21)
+    assert list(openpyxl.load_workbook(path).active.values)[-2:] == [
+        rows[19],
+        (*rows[20][:2], None),
+    ]
+
+
+@pytest.mark.parametrize("spelling", ["{}.0", "{:,}"])
+def test_a_sheet_can_grow_however_its_numbers_were_saved(crawl, sheet, save, spelling):
+    rows = pl.read_csv(sheet)
+    path = save(rows.with_columns(row=pl.Series(list(map(spelling.format, rows["row"])))))
+    assert weibo_weak.sample(crawl, path, rows=210).added.height == 10
+
+
+def test_a_row_that_lost_its_number_is_named(crawl, save):
+    with pytest.raises(InputError, match="beside '很好', the column `row` has '合计'"):
+        weibo_weak.sample(crawl, save({"row": ["合计"], "text": ["很好"], "label": [""]}))
+
+
 def test_row_numbers_count_damaged_rows(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"text": "一"}\n{"text": "坏\n{"text": "三"}\n', "utf-8")
     done = weibo_weak.sample(tmp_path / "a.jsonl", tmp_path / "sheet.csv")

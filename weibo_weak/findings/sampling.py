@@ -76,9 +76,7 @@ def sample(
     if Path(out).resolve() in crawl.files:
         raise StoreError(f"{out} is the input. Give --out another file.")
     sheet = Sheet.open(Path(out), list(classes))
-    numbers = column_text(sheet.rows["row"]).str.strip_chars().cast(pl.Int64, strict=False)
-    earlier = pl.DataFrame({"row": numbers, "text": column_text(sheet.rows["text"])})
-    earlier = earlier.filter(pl.any_horizontal(pl.all().cast(pl.String) != ""))
+    earlier = _earlier_rows(sheet)
     random, messages = RandomRows(max(rows, earlier.height)), 0
     for batch in crawl.batches(seed=seed):
         random.add(batch.select("row", "text", "rank"))
@@ -97,6 +95,20 @@ def sample(
         notes.append("--rows is the total, and the sheet has more already. None was removed.")
     total = earlier.height + added.height
     return Sample(sheet.path, total, messages, added, dict(crawl.dropped), notes)
+
+
+def _earlier_rows(sheet: Sheet) -> pl.DataFrame:
+    """The `row` and `text` that a sheet has. Other programs may save 1265 as 1,265 or 1265.0."""
+    cells = pl.DataFrame({name: column_text(sheet.rows[name]) for name in ("row", "text")})
+    cells = cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+    numbers = cells["row"].str.replace_all(r"[\s,]|\.0$", "").cast(pl.Int64, strict=False)
+    if numbers.has_nulls():
+        row, text = (cell or "" for cell in cells.filter(numbers.is_null()).row(0))
+        raise InputError(
+            f"{sheet.path}: beside {text[:20]!r}, the column `row` has {row[:20]!r} and not a row "
+            "number. Put the number back, or delete that row."
+        )
+    return cells.with_columns(row=numbers)
 
 
 def _is_part_of(earlier: pl.DataFrame, drawn: pl.DataFrame) -> bool:

@@ -4,7 +4,7 @@ import codecs
 import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -91,12 +91,7 @@ def _add_to_workbook(sheet: Sheet, rows: pl.DataFrame) -> None:
         for letter, width in _WIDTHS.items():
             page.column_dimensions[letter].width = width
             page[f"{letter}1"].font = Font(bold=True)
-    for page in book.worksheets:
-        header = {cell.value: at for at, cell in enumerate(page[1], 1)}
-        if header.keys() >= set(COLUMNS):
-            break
-    else:
-        raise InputError(f"{sheet.path}: put the names row, text and label back in its first row.")
+    page, header = _find_header(book, sheet.path)
     last = max(at for at, cells in enumerate(page.values, 1) if any(cells))
     texts = rows["text"].str.replace_all(_NOT_XML, " ").str.replace_all(_ESCAPE, "_x005F$0")
     texts = texts.str.head(_LONGEST_CELL)
@@ -115,6 +110,16 @@ def _add_to_workbook(sheet: Sheet, rows: pl.DataFrame) -> None:
     menu.add(f"{first.coordinate}:{final.coordinate}")
     with replacing(sheet.path) as temporary:
         book.save(temporary)
+
+
+def _find_header(book: Any, path: Path) -> tuple[Any, dict[str, int]]:
+    """The tab that has the sheet's columns, perhaps under a title, and the number of each."""
+    for page in book.worksheets:
+        for cells in page.values:
+            header = {str(cell).strip(): at for at, cell in enumerate(cells, 1)}
+            if header.keys() >= set(COLUMNS):
+                return page, header
+    raise InputError(f"{path}: put the names row, text and label back above its rows.")
 
 
 def _add_to_csv(sheet: Sheet, rows: pl.DataFrame) -> None:
