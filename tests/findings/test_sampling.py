@@ -48,7 +48,9 @@ def test_a_workbook_keeps_labels_notes_and_tabs_when_it_grows(crawl, sheet, tmp_
     assert (menu.formula1, "C81" in menu.sqref) == ('"正面,中性,负面"', True)
     assert book["规则"]["A1"].value == "反讽算负面"
     assert weibo_weak.evaluate("ready", path).rows == 50
-    assert weibo_weak.summarize("ready", crawl, gold=path).gold.dropped == {"no label": 30}
+    found = weibo_weak.summarize("ready", crawl, gold=path, language="zh")
+    assert found.gold.dropped == {"no label": 30}
+    assert "工作表“规则”没有正文列" in found.to_html()
 
 
 def test_a_csv_that_excel_saved_keeps_its_cells_when_it_grows(crawl, sheet, tmp_path):
