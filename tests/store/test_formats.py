@@ -77,3 +77,17 @@ def test_newer_format_is_neither_read_nor_overwritten(stored):
         Manifest.read(stored / "out")
     with pytest.raises(StoreError, match="format version 99"):
         weibo_weak.segment(stored / "distant", stored / "out")
+
+
+def test_stored_model_reads_as_words_what_later_cleaners_remove(stored):
+    by_the_release = {
+        "真好//:太差了，生气[怒]": (0.01595, 0.148914),
+        "转发理由：很开心": (0.603503, 0.830272),
+        "今天开心\n原始用户：某人\n转发内容：难过死了": (0.135501, 0.686864),
+        "好开心...全文： http://m.weibo.cn/123/456": (0.527297, 0.39403),
+        "开心O网页链接": (0.49168, 0.854853),
+        "难过//:开心[哈哈]": (0.982399, 0.854853),
+    }
+    for at, name in enumerate(["model", "paper-model"]):
+        found = SentimentClassifier.load(stored / name).predict_proba(list(by_the_release))[:, 1]
+        np.testing.assert_allclose(found, [pair[at] for pair in by_the_release.values()], atol=1e-5)

@@ -48,11 +48,12 @@ _NOTICES = openings(_PLACEHOLDERS.to_list())
 _NO_TEXTS = Strings.of([])
 
 
-def clean(texts: Strings) -> tuple[Strings, Strings]:
+def clean(texts: Strings, variants: bool = True) -> tuple[Strings, Strings]:
     """The author's own words, and the chain that they quote, for each message.
 
     Emoticon pictures become `[名]`, white space becomes single spaces, and every part of a chain
-    starts with `//@`. The source post of a repost is in neither result.
+    starts with `//@`. The source post of a repost is in neither result. Without `variants`,
+    the rarer spellings of markers, such as `//:` and `转发理由：`, stay as words.
 
     >>> own, quoted = clean(Strings.of(["好<img alt=[赞] src=a.png> // @甲:同意"]))
     >>> own.to_list(), quoted.to_list()
@@ -63,7 +64,7 @@ def clean(texts: Strings) -> tuple[Strings, Strings]:
     if _mark(*texts, *_SIGN_TEXTS, _SIGN_ANCHORS, _SIGN_BYTES, marked):
         from weibo_weak.text import page_markup
 
-        stripped = page_markup.remove_markup(texts, marked)
+        stripped = page_markup.remove_markup(texts, marked, variants)
     return split_chains(texts, marked, stripped)
 
 

@@ -22,17 +22,28 @@ _PICTURE = (
 _ENTITY = r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,30});"
 _DOTS = r"(?:\.{3,6}|…{1,2}) ?"
 _CUT = (
-    rf"(?:{_DOTS}(?:全文： ?http://m\.weibo\.cn/[\d/]+|(?:展开全文|全文|展开)c?)|(?:{_DOTS})?(?:展开(?:全文)?c|收起(?:全文)?d)|\xa0原图)"
+    rf"(?:{_DOTS}(?:展开全文|全文|展开)c?|(?:{_DOTS})?(?:展开(?:全文)?c|收起(?:全文)?d)|\xa0原图)"
     r"[\s\u200b]*($|//\s*@)"
 )
-_SOURCE_AFTER = r"(?s)\n\s*(?:原始用户[:：][^\n]*\n\s*)?转发内容[:：].*"
+_SOURCE_AFTER = r"(?s)\n\s*(?:原始用户:[^\n]*\n\s*)?转发内容:.*"
+# Other spellings of the markers: a sign of each, its pattern, and the usual spelling.
+_VARIANTS = (
+    ("转发理由：", r"^\s*转发理由：", "转发理由:"),
+    ("转发内容", r"\n\s*(?:原始用户[:：][^\n]*\n\s*)?转发内容[:：]", "\n转发内容:"),
+    ("//:", "//:", "//@:"),  # Some crawlers drop the names of a chain.
+    (
+        "全文：",
+        rf"({_DOTS}全文)： ?http://m\.weibo\.cn/[\d/]+([\s\u200b]*(?:$|//\s*@))",
+        "${1}${2}",
+    ),
+)
 # The first letter is an icon in Weibo's own font.
 _LINK_STUB = r"O网页链接|L[[\w-]&&[^L]]{1,30}的(?:微博|秒拍)视频"
 _REASON = "转发理由:"
 
 
-def remove_markup(texts: Strings, marked: NDArray[np.bool_]) -> Strings:
-    """The `marked` texts without markup. Time is linear in their length."""
+def remove_markup(texts: Strings, marked: NDArray[np.bool_], variants: bool = True) -> Strings:
+    """The `marked` texts without markup, and its `variants`. Time is linear in their length."""
     mask = pa.Array.from_buffers(
         pa.bool_(), len(marked), [None, pa.py_buffer(np.packbits(marked, bitorder="little"))]
     )
@@ -47,16 +58,15 @@ def remove_markup(texts: Strings, marked: NDArray[np.bool_]) -> Strings:
         column = column.str.replace_all(_BREAK, "\n")
     if holds("&"):
         column = _decode_entities(column)
-    if holds("转发理由："):
-        column = column.str.replace("^\\s*转发理由：", _REASON)
-    if holds("//:"):  # Some crawlers drop the names of a chain.
-        column = column.str.replace_all("//:", "//@:", literal=True)
+    for sign, pattern, usual in _VARIANTS if variants else ():
+        if holds(sign):
+            column = column.str.replace_all(pattern, usual)
     if holds(_REASON):
         before, after = column.str.splitn(_REASON, 2).struct.unnest()
         # In Weibo-COV the source post comes first. Inside a chain the words are only a quote.
         is_repost = after.is_not_null() & ~before.str.contains("//@", literal=True)
         column = after.zip_with(is_repost, column)
-    if holds("转发内容:", "转发内容："):
+    if holds("转发内容:"):
         column = column.str.replace(_SOURCE_AFTER, "")
     if holds("{%", "%}", "[组图共"):
         column = column.str.replace_all(r"\{%|%\}|\[组图共[0-9]+张\](?:\s*原图)?", "")

@@ -22,7 +22,8 @@ class TextSettings(msgspec.Struct, frozen=True, dict=True):
 
     Only a network that reads word order has `folding` and `grammar`.
     With `emoji`, Unicode emoji count as emoticons. Otherwise they are characters like any other.
-    A model that `keeps_link_stubs` learnt captions such as O网页链接 as words.
+    A model that `keeps_link_stubs` learnt captions such as O网页链接 as words, and also the rarer
+    spellings of markers, such as `//:`.
     """
 
     lexicon: Lexicon
@@ -54,7 +55,7 @@ class TextSettings(msgspec.Struct, frozen=True, dict=True):
 
     def segment(self, raw: Any) -> Segmented:
         """The one way from raw messages to tokens, for gold texts and scored ones alike."""
-        own, quoted = clean(Strings.of(raw))
+        own, quoted = clean(Strings.of(raw), variants=not self.keeps_link_stubs)
         if not self.keeps_link_stubs:
             own, quoted = without_link_stubs(own), without_link_stubs(quoted)
         if self.folding:
