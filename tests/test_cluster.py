@@ -135,6 +135,20 @@ def test_cluster_that_loses_a_worker_gives_the_local_result(
     assert results(tmp_path / "run") == results(paper_run)
 
 
+def test_cluster_takes_the_same_sample_from_messages_that_are_not_stored(
+    cluster, sample, paper_run, results, tmp_path
+):
+    how = {"settings": {"ingest.store": False}, "until": "label", "scheduler": cluster[0]}
+    weibo_weak.run("paper", **sample, out=tmp_path, **how)
+    ours, local = (
+        {key: value for key, value in results(run).items() if key[0] == "distant"}
+        for run in (tmp_path, paper_run)
+    )
+    assert ours == local
+    counted = weibo_weak.audit(tmp_path, runtime=weibo_weak.Runtime(scheduler=cluster[0]))
+    assert counted.emoticons == weibo_weak.audit(paper_run, out=tmp_path / "local").emoticons
+
+
 def test_cluster_fine_tunes_and_predicts_as_one_machine_does(
     cluster, sample, default_run, tmp_path
 ):

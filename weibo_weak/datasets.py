@@ -20,10 +20,30 @@ from weibo_weak.store.workspace import Workspace
 from weibo_weak.text.settings import TextSettings
 
 Details = TypeVar("Details", bound=msgspec.Struct)
+# How the files of candidates are named in a `messages` folder that has no parts.
+CANDIDATES = "candidates-"
 
 
 class NoDetails(msgspec.Struct):
     """The details of a folder that no stage reads."""
+
+
+class Unstored(msgspec.Struct):
+    """What stands for messages that were not stored. The folder's files hold their candidates.
+
+    Attributes:
+        extraction: The identity of the label settings by which the candidates were taken.
+        dropped: The texts that are no candidates, by reason.
+        votes: The sources' `VoteCounts`.
+        paths: Where the dump was, so that it can be read again.
+        unsplit: The large files that had to be read in one piece.
+    """
+
+    extraction: str
+    dropped: dict[str, int]
+    votes: Any
+    paths: list[str]
+    unsplit: list[str]
 
 
 class MessagesDetails(msgspec.Struct):
@@ -36,6 +56,7 @@ class MessagesDetails(msgspec.Struct):
         kept: The names of the user's own columns in the parts.
         score_labels: The distinct labels in `scores`.
         score_error: Why some rows have no `scores`, if their numbers were not probabilities.
+        unstored: Set if `ingest.store` was false. The folder then has no parts.
     """
 
     files: int
@@ -44,6 +65,7 @@ class MessagesDetails(msgspec.Struct):
     kept: list[str] = []
     score_labels: list[str] = []
     score_error: str = ""
+    unstored: Unstored | None = None
 
 
 class DistantDetails(msgspec.Struct):
@@ -126,6 +148,7 @@ class Folder(Generic[Details]):
     @property
     def parts(self) -> list[Stored]:
         """Its Parquet files, in row order."""
+        self.manifest.check_stored(self.path)
         return [Stored(self.path.resolve(), part) for part in self.manifest.parts]
 
     def as_input(self) -> dict[str, str]:
@@ -188,7 +211,7 @@ MESSAGES = Dataset(
     "messages",
     MessagesDetails,
     ("id", "text", "quoted", "created_at", "file", "stars", "scores"),
-    ("stages/ingest", "readers", "text"),
+    ("stages/ingest", "readers", "text", "labelling"),
 )
 DISTANT = Dataset(
     "distant",

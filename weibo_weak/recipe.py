@@ -38,6 +38,7 @@ class IngestSettings(Settings, frozen=True):
     keep: tuple[str, ...] = ()
     year: Annotated[int, Meta(ge=1990, le=2099)] | None = None
     number_zone: Literal["utc", "beijing"] = "utc"
+    store: bool = True
 
 
 class LabelSettings(Settings, frozen=True):

@@ -20,6 +20,7 @@ from weibo_weak.stages.encode import encode
 from weibo_weak.stages.finetune import finetune
 from weibo_weak.stages.ingest import ingest
 from weibo_weak.stages.label import label
+from weibo_weak.stages.label.candidates import extracting_early
 from weibo_weak.stages.pretrain import pretrain, start_without_shards
 from weibo_weak.stages.segment import segment
 from weibo_weak.stages.vocab import vocab
@@ -121,8 +122,14 @@ def run(
     shared: dict[str, Any] = {"recipe": loaded, "runtime": runtime}
     unseen: dict[str, Any] = {"test": test, "exclude": exclude}
     counted = gold if loaded.vocab.count_gold else None
+
+    def ingest_for_label(to: Path) -> Manifest:
+        is_early = loaded.ingest.store and until != "ingest" and not dry_run
+        with extracting_early(at["label"], loaded) if is_early else nullcontext() as on_part:
+            return ingest(dumps, to, on_part=on_part, **shared)
+
     steps: dict[str, Callable[[Path], Manifest]] = {
-        "ingest": lambda to: ingest(dumps, to, **shared),
+        "ingest": ingest_for_label,
         "label": lambda to: label(at["ingest"], to, gold=gold, dev=dev, **unseen, **shared),
         "segment": lambda to: segment(at["label"], to, **shared),
         "vocab": lambda to: vocab(at["segment"], to, gold=counted, **unseen, **shared),

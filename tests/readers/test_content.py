@@ -17,7 +17,7 @@ from weibo_weak.errors import InputError
 from weibo_weak.readers.gold import read_gold
 from weibo_weak.readers.rows import read_rows
 from weibo_weak.recipe import IngestSettings, load_recipe
-from weibo_weak.stages import ingest as stage
+from weibo_weak.stages import ingest_plan
 from weibo_weak.text.plain import from_raw
 
 TEXTS = ["这家的面很筋道，下次还来", "等了一个小时，菜都凉了", "新耳机戴着很舒服，音质也好", "不好"]
@@ -168,7 +168,7 @@ def test_wrapped_long_text_replaces_the_cut_one(copies, write_jsonl, read):
 
 
 def test_header_that_grows_is_followed_in_a_file_that_would_be_split(save, tmp_path, monkeypatch):
-    monkeypatch.setattr(stage, "SPAN_BYTES", 3_000_000)
+    monkeypatch.setattr(ingest_plan, "SPAN_BYTES", 3_000_000)
     text = "好" * 300
     path = save("a.csv", f"id,text\n1,{text}\nid,user,text\n" + f"2,甲,{text}\n" * 12_000)
     weibo_weak.ingest(path, tmp_path / "out")

@@ -1,7 +1,6 @@
 import gzip
 import json
 import random
-import sys
 
 import polars as pl
 import pytest
@@ -9,7 +8,7 @@ import pytest
 from weibo_weak.errors import InputError
 from weibo_weak.readers import input_files, limits, walk
 from weibo_weak.recipe import load_recipe
-from weibo_weak.stages import ingest_task
+from weibo_weak.stages import ingest_plan, ingest_task
 from weibo_weak.stages.ingest import ingest
 from weibo_weak.store.runtime import Runtime
 
@@ -55,7 +54,7 @@ def damaged_dump(kind, seed):
 def test_every_row_is_read_or_rejected_at_its_line(seed, kind, way, tmp_path, monkeypatch):
     content, texts, bad = damaged_dump(kind, seed)
     if way != "whole":
-        monkeypatch.setattr(sys.modules[ingest.__module__], "SPAN_BYTES", 15_000)
+        monkeypatch.setattr(ingest_plan, "SPAN_BYTES", 15_000)
         monkeypatch.setattr(limits, "MESSAGE_BYTES", 500)
         monkeypatch.setattr(input_files, "BLOCK", 9001)
         monkeypatch.setattr(ingest_task, "BLOCK", 9001)
@@ -73,7 +72,7 @@ def test_every_row_is_read_or_rejected_at_its_line(seed, kind, way, tmp_path, mo
 
 
 def test_parquet_is_split_between_row_groups(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys.modules[ingest.__module__], "SPAN_BYTES", 2000)
+    monkeypatch.setattr(ingest_plan, "SPAN_BYTES", 2000)
     texts = [f"第{number}条" for number in range(3000)]
     pl.DataFrame({"text": texts}).write_parquet(tmp_path / "a.parquet", row_group_size=100)
     assert len(ingest(tmp_path / "a.parquet", tmp_path / "out").parts) > 1

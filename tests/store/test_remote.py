@@ -11,7 +11,7 @@ import s3fs
 import weibo_weak
 from tests.benchmarks.s3_server import SECRET, s3_server
 from weibo_weak.errors import InputError, StoreError
-from weibo_weak.stages import ingest as stage
+from weibo_weak.stages import ingest_plan
 from weibo_weak.store import remote
 
 
@@ -27,7 +27,7 @@ def messages(folder):
 
 
 def test_folder_and_glob_give_the_same_messages_as_disk(s3, sample, tmp_path, monkeypatch):
-    monkeypatch.setattr(stage, "SPAN_BYTES", 200_000)
+    monkeypatch.setattr(ingest_plan, "SPAN_BYTES", 200_000)
     folder = tmp_path / "crawl"
     (folder / "date=2023-06-01").mkdir(parents=True)
     (folder / "a.jsonl").write_bytes(sample["dump"].read_bytes())

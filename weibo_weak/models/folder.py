@@ -119,7 +119,7 @@ def copy_model(model: Path, out: PathLike, runtime: Runtime) -> Manifest:
         )
     return MODEL.workspace(out, {}, source.as_input(), runtime, [model]).build(
         lambda space: space.publish(
-            files={file.name: file.read(source.path) for file in source.manifest.files},
+            files={file.name: file.checked(source.path) for file in source.manifest.files},
             notes=["There is no gold, so the model is the pretrained one."],
             details=source.details,
         )

@@ -157,7 +157,9 @@ def _is_passed_over(match: Path, pattern: Path) -> bool:
 
 
 def _own_parts(folder: Path) -> list[Path]:
-    return [folder / part.name for part in Manifest.read(folder, "messages", "distant").parts]
+    manifest = Manifest.read(folder, "messages", "distant")
+    manifest.check_stored(folder)
+    return [folder / part.name for part in manifest.parts]
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:

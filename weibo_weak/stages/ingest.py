@@ -2,43 +2,58 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import msgspec
+import pyarrow as pa
 
 from weibo_weak.classes import MOST_CLASSES
-from weibo_weak.datasets import MESSAGES, MessagesDetails
+from weibo_weak.datasets import CANDIDATES, MESSAGES, Folder, MessagesDetails, Unstored
 from weibo_weak.errors import InputError
+from weibo_weak.labelling.extraction import Extraction
+from weibo_weak.labelling.statistics import VoteCounts, add_up
 from weibo_weak.readers.batches import NEW_HEADER, Rejected
-from weibo_weak.readers.discovery import File, Found, discover
 from weibo_weak.readers.fields import missing_column
 from weibo_weak.readers.label_checks import check_zero_means_one_thing, has_stray_minus_one
 from weibo_weak.readers.labels import KNOWN_LABELS
 from weibo_weak.readers.walk import BY_NAME, Tally, first_few, skip_reasons, tally_notes
 from weibo_weak.recipe import IngestSettings, PathLike, RecipeLike, as_paths, load_recipe
+from weibo_weak.stages.ingest_plan import Plan
 from weibo_weak.stages.ingest_task import (
     NUMBER_DATES,
     REJECTED,
+    ROWS,
     UNREAD_DATES,
+    Keeper,
+    OnPart,
     Report,
     Seen,
-    write_messages,
+    keep_nothing,
+    keep_part,
+    map_parts,
 )
 from weibo_weak.store.columns import stored_names
-from weibo_weak.store.manifest import Manifest, digest, file_stamp
-from weibo_weak.store.remote import RemoteFile
+from weibo_weak.store.manifest import Manifest, plain
 from weibo_weak.store.runtime import Runtime
-from weibo_weak.store.tasks import Receipt, Task
+from weibo_weak.store.tasks import Receipt, Stored
 from weibo_weak.store.workspace import Workspace, total_counts
 
-SPAN_BYTES = 48 << 20
-# Files below this size share tasks, but only in a folder that has many of them.
-_TINY_BYTES = 256 << 10
-_MANY_FILES = 100
-_GROUP_FILES = 256
+# Among the settings of a folder without messages: what decides its candidates.
+_LABELLING = "of the labels"
+_NOT_STORED = "The messages are not stored: only the texts that may become distant rows are."
+_Item = TypeVar("_Item")
+
+
+class _Summary(NamedTuple):
+    """What the reports of all tasks come to."""
+
+    details: MessagesDetails
+    dropped: Counter[str]
+    notes: list[str]
 
 
 def ingest(
@@ -48,6 +63,7 @@ def ingest(
     label_column: str | None = None,
     recipe: RecipeLike = None,
     runtime: Runtime | None = None,
+    on_part: OnPart | None = None,
 ) -> Manifest:
     """Read files, folders or globs into the `messages` folder `out`.
 
@@ -56,93 +72,110 @@ def ingest(
 
     `label_column` names a column of another model's labels, which some file must have. The
     recipe's `ingest.label_column` does too, but may be absent, since it also serves gold files.
+
+    If `ingest.store` is false, `out` gets only what `label` needs with the same recipe. Otherwise
+    `on_part` is called with each part that is written, while its messages are still in memory.
     """
-    settings = load_recipe(
-        recipe, {"ingest.label_column": label_column} if label_column else {}
-    ).ingest
-    keep = tuple(dict.fromkeys(settings.keep))
-    settings = msgspec.structs.replace(settings, positive=None, keep=keep)
-    given = as_paths(paths)
-    found = discover(given)
-    if not found.files:
+    loaded = load_recipe(recipe, {"ingest.label_column": label_column} if label_column else {})
+    keep = tuple(dict.fromkeys(loaded.ingest.keep))
+    settings = msgspec.structs.replace(loaded.ingest, positive=None, keep=keep)
+    given, runtime = as_paths(paths), runtime or Runtime()
+    plan = Plan(given, settings, runtime.threads)
+    if not plan.found.files:
         raise InputError(f"No data files in {', '.join(map(str, given))}. Name the dump's files.")
-    stamps = {file.name: _stamp(file.path) for file in found.files}
 
-    def make(workspace: Workspace) -> Manifest:
-        plan = partial(_plan, found.files, stamps, settings, workspace.runtime.threads > 1)
-        receipts = workspace.run(list(plan(())), "ingest")
-        # A span cannot know of a header that changed before it, so such a file is read in one.
-        reports = (msgspec.convert(receipt.data, Report) for receipt in receipts)
-        if whole := {n for r in reports for n, t in r.tallies.items() if NEW_HEADER in t.remarks}:
-            receipts = workspace.run(list(plan(whole)), "ingest")
-        return _finish(workspace, receipts, found, settings, label_column)
+    def store_messages(space: Workspace) -> Manifest:
+        receipts = _read(space, plan, partial(keep_part, on_part))
+        return _publish(space, receipts, _sum_up(space, receipts, plan, label_column))
 
-    reads = sorted({file.path.parent for file in found.files if isinstance(file.path, Path)})
-    return MESSAGES.workspace(out, settings, stamps, runtime, reads).build(make)
+    def store_candidates(extraction: Extraction, space: Workspace) -> Manifest:
+        if not extraction.is_ready:
+            first = _sum_up(space, _read(space, plan, keep_nothing), plan, label_column)
+            extraction = Extraction(loaded, first.details)
+        receipts = _read(space, plan, extraction.write, extraction.identity)
+        summary = _sum_up(space, receipts, plan, label_column)
+        summary.details.unstored = _unstored(receipts, extraction, plan, given)
+        summary.notes.append(_NOT_STORED)
+        return _publish(space, receipts, summary)
 
-
-def _stamp(path: Path | RemoteFile) -> str:
-    """A database in use keeps its newest rows in a log beside it."""
-    if isinstance(path, RemoteFile):
-        return f"{path.size}:{path.version}"
-    log = path.with_name(path.name + "-wal")
-    status = log.stat() if log.exists() else None
-    return file_stamp(path) + (f":{status.st_size}:{status.st_mtime_ns}" if status else "")
-
-
-def _plan(
-    files: Sequence[File],
-    stamps: dict[str, str],
-    settings: IngestSettings,
-    read_ahead: bool,
-    whole: Collection[str],
-) -> Iterator[Task]:
-    for group, size in _groups(files):
-        starts = range(0, size - SPAN_BYTES // 2, SPAN_BYTES) if len(group) == 1 else ()
-        spans = (
-            list(pairwise([*starts, size]))
-            if len(starts) > 1 and group[0].name not in whole
-            else [None]
-        )
-        for span in spans:
-            identity = [
-                [(f.name, f.is_named, f.has_siblings, stamps[f.name]) for f in group],
-                span,
-                settings,
-            ]
-            yield Task(write_messages, (group, span, settings, read_ahead), identity)
+    if settings.store:
+        space = MESSAGES.workspace(out, settings, plan.stamps, runtime, plan.folders)
+        return space.build(store_messages)
+    extraction = Extraction(loaded)
+    used = {**plain(settings), _LABELLING: extraction.identity}
+    space = MESSAGES.workspace(out, used, plan.stamps, runtime, plan.folders)
+    return space.build(partial(store_candidates, extraction))
 
 
-def _groups(files: Sequence[File]) -> Iterator[tuple[list[File], int]]:
-    """Runs of files that share a task, each with the size of its last file.
+def read_again(
+    dump: Folder[MessagesDetails], function: Callable[[pa.Table], _Item], runtime: Runtime
+) -> Iterator[_Item]:
+    """`function` of each part that `dump` would have if its messages were stored."""
+    unstored = dump.details.unstored
+    assert unstored
+    settings = {name: value for name, value in dump.manifest.settings.items() if name != _LABELLING}
+    problem = f"{dump.path} was made with ingest.store = false, so the dump must be read again."
+    try:
+        plan = Plan(unstored.paths, msgspec.convert(settings, IngestSettings), runtime.threads)
+    except InputError as error:
+        raise InputError(f"{problem} {error}") from None
+    if plan.stamps != dump.manifest.inputs:
+        raise InputError(f"{problem} But its files have changed. Repeat the run first.")
+    plan.unsplit = unstored.unsplit
+    step = partial(map_parts, function)
+    return chain.from_iterable(runtime.map(step, plan.readings(), "read again", plan.folders))
 
-    A hash of the name decides where a run ends, so a new file changes only its own run.
-    """
-    sizes = [file.size for file in files]
-    tiny = Counter(
-        f.path.parts[:-1] for f, size in zip(files, sizes, strict=True) if size < _TINY_BYTES
+
+def _read(space: Workspace, plan: Plan, keeper: Keeper, keeping: str = "") -> list[Receipt]:
+    receipts = space.run(plan.tasks(keeper, keeping), "ingest")
+    # A span cannot know of a header that changed before it, so such a file is read in one.
+    tallies = (item for report in _reports(receipts) for item in report.tallies.items())
+    if unsplit := {name for name, tally in tallies if NEW_HEADER in tally.remarks}:
+        plan.unsplit = {*plan.unsplit, *unsplit}
+        receipts = space.run(plan.tasks(keeper, keeping), "ingest")
+    return receipts
+
+
+def _reports(receipts: Sequence[Receipt]) -> Iterator[Report]:
+    return (msgspec.convert(receipt.data, Report) for receipt in receipts)
+
+
+def _unstored(
+    receipts: Sequence[Receipt], extraction: Extraction, plan: Plan, given: Sequence[PathLike]
+) -> Unstored:
+    results = [result for report in _reports(receipts) for result in report.results]
+    dropped: Counter[str] = Counter()
+    for counts, _ in results:
+        dropped.update(counts)
+    return Unstored(
+        extraction.identity,
+        dropped,
+        add_up(msgspec.convert(votes, VoteCounts) for _, votes in results),
+        [path if isinstance(path, str) else str(path.expanduser().absolute()) for path in given],
+        sorted(plan.unsplit),
     )
-    group: list[File] = []
-    for file, size in zip(files, sizes, strict=True):
-        is_shared = size < _TINY_BYTES and tiny[file.path.parts[:-1]] > _MANY_FILES
-        if group and not is_shared:
-            yield group, 0
-            group = []
-        group.append(file)
-        if not is_shared or int(digest(file.name), 16) % _GROUP_FILES == 0:
-            yield group, size
-            group = []
-    if group:
-        yield group, 0
 
 
-def _finish(
-    workspace: Workspace,
-    receipts: Sequence[Receipt],
-    found: Found,
-    settings: IngestSettings,
-    label_column: str | None,
-) -> Manifest:
+def _publish(space: Workspace, receipts: Sequence[Receipt], summary: _Summary) -> Manifest:
+    written = [file for receipt in receipts for file in receipt.files if file.part.name != REJECTED]
+    files: dict[str, Stored | Path] = {REJECTED: space.work / REJECTED} if summary.dropped else {}
+    if summary.details.unstored:
+        files |= {f"{CANDIDATES}{number:06}.bin": file for number, file in enumerate(written)}
+    return space.publish(
+        () if summary.details.unstored else written,
+        files,
+        rows_out=total_counts(receipts)[ROWS],
+        dropped=summary.dropped,
+        notes=summary.notes,
+        details=summary.details,
+    )
+
+
+def _sum_up(
+    workspace: Workspace, receipts: Sequence[Receipt], plan: Plan, label_column: str | None
+) -> _Summary:
+    """Add up the tasks' reports, and list their rejected rows in one file."""
+    found, settings = plan.found, plan.settings
     tallies = {name: Tally(skipped=BY_NAME) for name in found.skipped}
     seen, rejected = Seen(), workspace.work / REJECTED
     with rejected.open("w", encoding="utf-8", newline="\n") as out:
@@ -185,20 +218,15 @@ def _finish(
         notes.append(seen.score_error)
     if dropped:
         notes.append(f"The rejected rows are listed in {REJECTED}.")
-    return workspace.publish(
-        [file for receipt in receipts for file in receipt.files if file.part.name != REJECTED],
-        {REJECTED: rejected} if dropped else {},
-        dropped=dropped,
-        notes=notes,
-        details=MessagesDetails(
-            files=len(tallies) - len(skipped),
-            skipped=skipped,
-            emoticon_hints=sorted(seen.hints),
-            kept=stored_names(settings.keep, MESSAGES.columns),
-            score_labels=_score_classes(seen.score_labels),
-            score_error=seen.score_error,
-        ),
+    details = MessagesDetails(
+        files=len(tallies) - len(skipped),
+        skipped=skipped,
+        emoticon_hints=sorted(seen.hints),
+        kept=stored_names(settings.keep, MESSAGES.columns),
+        score_labels=_score_classes(seen.score_labels),
+        score_error=seen.score_error,
     )
+    return _Summary(details, dropped, notes)
 
 
 def _score_classes(counts: dict[str, int]) -> list[str]:

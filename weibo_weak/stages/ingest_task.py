@@ -1,10 +1,10 @@
 """One task of ingest: some small files, one file, or a span of a large one, into parts."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import msgspec
 import polars as pl
@@ -23,12 +23,14 @@ from weibo_weak.readers.scores import Scores, read_scores
 from weibo_weak.readers.walk import Tally, Walk
 from weibo_weak.recipe import IngestSettings
 from weibo_weak.store.columns import stored_names
+from weibo_weak.store.manifest import Part
 from weibo_weak.store.parts import write_part
 from weibo_weak.store.tasks import Outcome
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.markup import clean
 
 REJECTED = "rejected.jsonl"
+ROWS = "rows"
 NUMBER_DATES = "dates as numbers"
 UNREAD_DATES = "unread dates"
 PART_ROWS = 250_000
@@ -90,34 +92,82 @@ class Seen(msgspec.Struct, omit_defaults=True):
 
 
 class Report(msgspec.Struct):
-    """What a task tells the stage, beside its parts."""
+    """What a task tells the stage. `results` has what its `Keeper` said of each part."""
 
     tallies: dict[str, Tally]
     seen: Seen
+    results: list[Any]
 
 
-def write_messages(
-    folder: Path,
-    files: Sequence[File],
-    span: Span | None,
-    settings: IngestSettings,
-    read_ahead: bool,
-) -> Outcome:
-    """Write the messages of `files`, or of a span of one file, into `folder`."""
-    parts, walk, seen = _PartWriter(folder, settings), Walk(files, settings, span), Seen()
-    batches = walk.batches(settings.keep)
-    if read_ahead and files[0].size > BLOCK:
-        batches = _read_ahead(batches)
+class Reading(NamedTuple):
+    """What one task reads: `files`, or a span of one file."""
+
+    files: Sequence[File]
+    span: Span | None
+    settings: IngestSettings
+    read_ahead: bool
+
+    def batches(self) -> tuple[Walk, Iterator[tuple[str, RowBatch, Scores]]]:
+        """The walk, and each of its batches with the name of its file and its scores."""
+        walk, prefers_labels = (
+            Walk(self.files, self.settings, self.span),
+            self.settings.label_column,
+        )
+        batches = walk.batches(self.settings.keep)
+        if self.read_ahead and self.files[0].size > BLOCK:
+            batches = _read_ahead(batches)
+        named = ((reader.source.name, batch) for reader, batch in batches)
+        return walk, (
+            (name, batch, read_scores(batch, name, prefers_labels=bool(prefers_labels)))
+            for name, batch in named
+        )
+
+
+# Writes what is kept of a part's messages to the given path.
+Keeper: TypeAlias = Callable[[pa.Table, Path], Outcome]
+OnPart: TypeAlias = Callable[[Part, pa.Table], None]
+
+
+def write_messages(folder: Path, reading: Reading, keeper: Keeper) -> Outcome:
+    """Read messages, and let `keeper` write each part's worth of them into `folder`."""
+    kept: list[Outcome] = []
+    parts = _PartMaker(
+        reading.settings, lambda table: kept.append(keeper(table, folder / f"rows-{len(kept)}"))
+    )
+    (walk, batches), seen = reading.batches(), Seen()
     with (folder / REJECTED).open("wb") as rejected:
-        for reader, batch in batches:
-            name = reader.source.name
-            scores = read_scores(batch, name, prefers_labels=bool(settings.label_column))
+        for name, batch, scores in batches:
             parts.add(batch.rows, scores.column, name)
             rejected.writelines(msgspec.json.encode(row) + b"\n" for row in batch.rejected)
-            seen.add(Seen.of(name, batch, scores, settings.keep))
+            seen.add(Seen.of(name, batch, scores, reading.settings.keep))
     parts.close()
-    counts = {UNREAD_DATES: parts.unread_dates, NUMBER_DATES: parts.number_dates}
-    return Outcome({**parts.written, REJECTED: 0}, counts, Report(walk.tallies, seen))
+    files = {name: file for outcome in kept for name, file in outcome.files.items()}
+    counts = {ROWS: parts.rows, UNREAD_DATES: parts.unread_dates, NUMBER_DATES: parts.number_dates}
+    results = [(outcome.counts, outcome.data) for outcome in kept]
+    return Outcome({**files, REJECTED: 0}, counts, Report(walk.tallies, seen, results))
+
+
+def keep_part(on_part: OnPart | None, messages: pa.Table, path: Path) -> Outcome:
+    """The `Keeper` that stores every message."""
+    part = Part.of(path, write_part(messages, path, ["file"]))
+    if on_part:
+        on_part(part, messages)
+    return Outcome({part.name: part})
+
+
+def keep_nothing(messages: pa.Table, path: Path) -> Outcome:
+    """The `Keeper` for a pass that only finds out what the dump has."""
+    return Outcome()
+
+
+def map_parts(function: Callable[[pa.Table], _Item], reading: Reading) -> list[_Item]:
+    """`function` of each table that `write_messages` would hand to its keeper."""
+    results: list[_Item] = []
+    parts = _PartMaker(reading.settings, lambda table: results.append(function(table)))
+    for name, batch, scores in reading.batches()[1]:
+        parts.add(batch.rows, scores.column, name)
+    parts.close()
+    return results
 
 
 def _read_ahead(batches: Iterator[_Item]) -> Iterator[_Item]:
@@ -129,14 +179,13 @@ def _read_ahead(batches: Iterator[_Item]) -> Iterator[_Item]:
             yield batch
 
 
-class _PartWriter:
-    """Cleans rows a few megabytes at a time, whichever files they are from, and writes parts."""
+class _PartMaker:
+    """Cleans rows a few megabytes at a time, whichever files they are from, and hands on parts."""
 
-    def __init__(self, folder: Path, settings: IngestSettings) -> None:
-        self.folder, self.keep = folder, stored_names(settings.keep, MESSAGES.columns)
-        self.written: dict[str, int] = {}
-        self.settings = settings
-        self.unread_dates = self.number_dates = 0
+    def __init__(self, settings: IngestSettings, on_table: Callable[[pa.Table], None]) -> None:
+        self.settings, self.keep = settings, stored_names(settings.keep, MESSAGES.columns)
+        self.rows = self.unread_dates = self.number_dates = 0
+        self._on_table = on_table
         self._raw: list[pl.DataFrame] = []
         self._scores: list[pa.Array] = []
         self._raw_bytes = 0
@@ -150,11 +199,11 @@ class _PartWriter:
         self._raw_bytes += int(rows.estimated_size())
         if self._raw_bytes > BLOCK // 4 or len(self._raw) >= 1000:
             self._clean()
-            self._write(is_last=False)
+            self._hand_on(is_last=False)
 
     def close(self) -> None:
         self._clean()
-        self._write(is_last=True)
+        self._hand_on(is_last=True)
 
     def _clean(self) -> None:
         if not self._raw:
@@ -172,12 +221,12 @@ class _PartWriter:
         columns = [ids, own.to_arrow(), quoted.to_arrow(), *arrays, scores, *kept]
         self._tables.append(pa.Table.from_arrays(columns, [*MESSAGES.columns, *self.keep]))
 
-    def _write(self, is_last: bool) -> None:
+    def _hand_on(self, is_last: bool) -> None:
         while self._tables:
             table = pa.concat_tables(self._tables)
             if not (is_last or table.num_rows >= PART_ROWS or table.nbytes >= PART_BYTES):
                 return
             if table.num_rows:
-                name = f"messages-{len(self.written)}"
-                self.written[name] = write_part(table[:PART_ROWS], self.folder / name, ["file"])
+                self.rows += min(table.num_rows, PART_ROWS)
+                self._on_table(table[:PART_ROWS])
             self._tables = [table[PART_ROWS:]] if table.num_rows > PART_ROWS else []

@@ -109,6 +109,14 @@ class Manifest(msgspec.Struct, kw_only=True):
             part.checked(folder)
         return self
 
+    def check_stored(self, folder: Path) -> None:
+        """Refuse a folder that has counted its rows and not kept them."""
+        if self.details.get("unstored"):
+            raise StoreError(
+                f"{folder} was made with ingest.store = false, so it has no messages, and this "
+                "step needs them. Make it again with ingest.store = true."
+            )
+
     def file(self, name: str) -> Part:
         """One of the files that lie beside the parts."""
         return next(file for file in self.files if file.name == name)

@@ -17,13 +17,14 @@ class Outcome(NamedTuple):
     """What a task's function returns.
 
     Attributes:
-        files: The names that it wrote in its folder, in order, each with its number of rows.
+        files: The names that it wrote in its folder, in order, each with its number of rows,
+            or with its `Part` if that is known already.
             They do not end in `.parquet`, so that a recursive glob finds each part once.
         counts: Numbers to be summed over the tasks, such as drops by reason.
         data: Anything else that JSON can hold.
     """
 
-    files: Mapping[str, int] = {}
+    files: Mapping[str, int | Part] = {}
     counts: Mapping[str, int] = {}
     data: Any = None
 
@@ -59,6 +60,10 @@ class Task(NamedTuple):
     arguments: tuple[Any, ...]
     identity: Any
 
+    def of_revision(self, revision: str) -> "Task":
+        """The task as a workspace runs it: what other code made does not count as its result."""
+        return self._replace(identity=[revision, self.identity])
+
     @property
     def key(self) -> str:
         """The name of the folder that keeps this task's result."""
@@ -81,7 +86,10 @@ def perform(work: Path, task: Task) -> Receipt:
         scratch.mkdir()
         try:
             outcome = task.function(scratch, *task.arguments)
-            files = [Part.of(scratch / name, rows) for name, rows in outcome.files.items()]
+            files = [
+                file if isinstance(file, Part) else Part.of(scratch / name, file)
+                for name, file in outcome.files.items()
+            ]
             record = _Record(files, dict(outcome.counts), plain(outcome.data))
             (scratch / RECEIPT).write_bytes(msgspec.json.encode(record))
             # A cluster may run a task twice, and the first to finish keeps its result.

@@ -77,12 +77,15 @@ class Workspace:
         """The identity of a task that depends on every setting and input."""
         return [self._plan.revision, self._plan.settings, self._plan.inputs]
 
-    def run(self, tasks: Sequence[Task], title: str = "") -> list[Receipt]:
-        """The receipts of `tasks`, in order. Equal tasks run once."""
-        tasks = [task._replace(identity=[self._plan.revision, task.identity]) for task in tasks]
+    def run(self, tasks: Sequence[Task], title: str = "", keep: bool = True) -> list[Receipt]:
+        """The receipts of `tasks`, in order. Equal tasks run once.
+
+        Without `keep`, their results last only until `publish`.
+        """
+        tasks = [task.of_revision(self._plan.revision) for task in tasks]
         keys = [task.key for task in tasks]
         distinct = dict(zip(keys, tasks, strict=True))
-        self._used.update(keys)
+        self._used.update(keys if keep else ())
         step = partial(perform, self.work)
         done = self.runtime.map(step, list(distinct.values()), title, [self.work, *self._reads])
         receipts = dict(zip(distinct, done, strict=True))
@@ -91,7 +94,7 @@ class Workspace:
     def publish(
         self,
         parts: Sequence[Stored] = (),
-        files: Mapping[str, Path | bytes] = {},
+        files: Mapping[str, Stored | Path | bytes] = {},
         *,
         rows_out: int | None = None,
         dropped: Mapping[str, int] = {},
@@ -112,7 +115,7 @@ class Workspace:
             statistics: Figures for the report.
             keep_work: Keep the results of this run's tasks for the next one.
         """
-        paths = {name: self._written(name, file) for name, file in files.items()}
+        others = {name: self._stored(name, file) for name, file in files.items()}
         rows = sum(part.part.rows for part in parts) if rows_out is None else rows_out
         numbered = [
             msgspec.structs.replace(stored.part, name=f"part-{number:06}.parquet")
@@ -127,10 +130,10 @@ class Workspace:
             details=plain(details or {}),
             statistics=plain(statistics or {}),
             parts=numbered,
-            files=[msgspec.structs.replace(Part.of(path), name=n) for n, path in paths.items()],
+            files=[msgspec.structs.replace(file.part, name=name) for name, file in others.items()],
         )
         self._withdraw()
-        sources = [*(stored.path for stored in parts), *paths.values()]
+        sources = [stored.path for stored in [*parts, *others.values()]]
         for part, source in zip([*manifest.parts, *manifest.files], sources, strict=True):
             _link(source, self.folder / part.name)
         write_file(self.folder / MANIFEST, manifest.encode())
@@ -141,11 +144,11 @@ class Workspace:
                 shutil.rmtree(entry)
         return manifest
 
-    def _written(self, name: str, file: Path | bytes) -> Path:
-        if isinstance(file, Path):
-            return file
-        write_file(self.work / name, file)
-        return self.work / name
+    def _stored(self, name: str, file: Stored | Path | bytes) -> Stored:
+        if isinstance(file, bytes):
+            write_file(self.work / name, file)
+            file = self.work / name
+        return Stored(file.parent, Part.of(file)) if isinstance(file, Path) else file
 
     def _withdraw(self) -> None:
         """Remove what an earlier run published, and nothing that a user put beside it."""

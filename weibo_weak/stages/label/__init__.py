@@ -9,13 +9,15 @@ import numpy as np
 
 from weibo_weak.datasets import DISTANT, MESSAGES, DistantDetails, DistantStatistics, SourceLine
 from weibo_weak.errors import InputError
+from weibo_weak.labelling.extraction import Extraction
 from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.labelling.quotas import Quota, share_out
-from weibo_weak.labelling.statistics import VoteCounts, add_up, source_lines
+from weibo_weak.labelling.statistics import VoteCounts, source_lines
 from weibo_weak.readers.gold import read_gold_files
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
+from weibo_weak.stages.label.candidates import candidates_of
 from weibo_weak.stages.label.checks import check_classes, check_votes, sample_notes
-from weibo_weak.stages.label.tasks import PART_ROWS, Range, choose, extract, shuffle, tally
+from weibo_weak.stages.label.tasks import PART_ROWS, Range, choose, shuffle, tally
 from weibo_weak.store.buckets import bucket_ranges
 from weibo_weak.store.folders import write_file
 from weibo_weak.store.manifest import Manifest, digest
@@ -55,7 +57,8 @@ def label(
         runtime: Where the tasks run.
     """
     loaded, dump = load_recipe(recipe), MESSAGES.open(messages)
-    settings, labeller = loaded.label, Labeller(loaded, dump.details)
+    extraction = Extraction(loaded, dump.details)
+    settings, labeller = loaded.label, extraction.labeller
     labelled = [path for path in (gold, dev, test) if path]
     excluded = excluded_loose_keys(exclude, loaded.ingest, gold=labelled)
     if excluded_keys is not None:
@@ -74,24 +77,13 @@ def label(
         inputs["gold"] = digest([judge.texts.to_pylist(), judge.labels])
     if "scores" in settings.sources:
         inputs["coding of the scores"] = digest([dump.details.score_labels, loaded.ingest.positive])
-    # The size of the sample has no bearing on which texts are candidates.
-    unsized = msgspec.structs.replace(
-        settings, lexicon="", per_class=1, balance=True, unlabelled=min(settings.unlabelled, 1)
-    )
-    labelling = [unsized, inputs["lexicon"], inputs.get("coding of the scores"), dump.details.kept]
 
     def make(space: Workspace) -> Manifest:
-        tasks = [
-            Task(extract, (part, dump.details.kept, labeller), [part.part.checksum, labelling])
-            for part in dump.parts
-        ]
-        extracted = space.run(tasks, "label: votes")
-        votes = add_up(msgspec.convert(receipt.data, VoteCounts) for receipt in extracted)
+        files, dropped, votes = candidates_of(dump, extraction, space)
         check_votes(dump, votes, labeller)
 
-        files = [receipt.files[0] for receipt in extracted]
         checksums = [file.part.checksum for file in files]
-        pool = digest([checksums, labelling, inputs["excluded texts"]])
+        pool = digest([checksums, extraction.identity, inputs["excluded texts"]])
         ranges = [
             Range([file.path for file in files], buckets, excluded)
             for buckets in bucket_ranges(sum(file.part.rows for file in files), _RANGE_ROWS)
@@ -99,7 +91,7 @@ def label(
         tasks = [Task(tally, (r, len(labeller.classes)), [pool, r.buckets]) for r in ranges]
         tallied = space.run(tasks, "label: repeats")
         found = [Quota(*receipt.data) for receipt in tallied]
-        dropped = total_counts([*extracted, *tallied])
+        dropped.update(total_counts(tallied))
         names = _classes_in_use(votes, labeller)
         available = _by_class(found, labeller, names)
         check_classes(dump, available, dropped)
@@ -110,7 +102,7 @@ def label(
             for ranks, quota in zip(ranges, quotas, strict=True)
             if quota.total
         ]
-        sampled = space.run(tasks, "label: sample")
+        sampled = space.run(tasks, "label: sample", keep=False)
         chosen = [receipt.files[0] for receipt in sampled]
         rows, paths = sum(file.part.rows for file in chosen), [file.path for file in chosen]
         tasks = [

@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
+import pyarrow as pa
 
 from weibo_weak.labelling import sample
-from weibo_weak.labelling.candidates import find_candidates
+from weibo_weak.labelling.extraction import Extraction
 from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.labelling.quotas import Quota
 from weibo_weak.store.buckets import bucket_pieces, read_buckets, write_buckets
+from weibo_weak.store.manifest import Part
 from weibo_weak.store.parts import read_part, write_part
-from weibo_weak.store.tasks import Outcome, Stored
+from weibo_weak.store.tasks import Outcome, Stored, Task
 from weibo_weak.text.identity import Hashes
 
 PART_ROWS = 50_000
@@ -32,12 +34,15 @@ class Range(NamedTuple):
         return sample.distinct_texts(keys, self.excluded)
 
 
-def extract(folder: Path, part: Stored, kept: Sequence[str], labeller: Labeller) -> Outcome:
-    """Write the candidates of `part` by bucket of rank, and count the rest by reason."""
-    rows, dropped, votes = find_candidates(read_part(part).drop_columns("file"), kept, labeller)
-    return Outcome(
-        {"candidates": write_buckets(rows, "rank", folder / "candidates")}, dropped, votes
-    )
+def extract(folder: Path, messages: Stored | pa.Table, extraction: Extraction) -> Outcome:
+    """Write the candidates of a part, which may still be in memory."""
+    table = read_part(messages) if isinstance(messages, Stored) else messages
+    return extraction.write(table, folder / "candidates")
+
+
+def extract_task(messages: Stored | pa.Table, part: Part, extraction: Extraction) -> Task:
+    """The same task, whether the `messages` of `part` are on disk or in memory."""
+    return Task(extract, (messages, extraction), [part.checksum, extraction.identity])
 
 
 def tally(folder: Path, ranks: Range, classes: int) -> Outcome:

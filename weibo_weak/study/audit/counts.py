@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from weibo_weak.classes import NEGATIVE, POLARITIES, POSITIVE
 from weibo_weak.datasets import Folder, MessagesDetails
@@ -17,6 +18,7 @@ from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.labelling.meanings import polarities
 from weibo_weak.labelling.statistics import VoteCounts, add_up
 from weibo_weak.labelling.texts import outside_window
+from weibo_weak.stages.ingest import read_again
 from weibo_weak.store.parts import read_part
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Stored
@@ -69,7 +71,11 @@ def count_messages(
     """Count the messages in the date window. Repeats are found within each part."""
     total, votes = EmoticonCounts(), []
     count = partial(_count_part, labeller, dump.details.kept)
-    for counts, voted in runtime.map(count, iter(dump.parts), "audit", [dump.path.resolve()]):
+    for counts, voted in (
+        read_again(dump, count, runtime)
+        if dump.details.unstored
+        else runtime.map(count, iter(dump.parts), "audit", [dump.path.resolve()])
+    ):
         total.add(counts, labeller.lexicon)
         votes.append(voted)
     return total, add_up(votes)
@@ -97,9 +103,9 @@ def counted_identities(gold: GoldRows, labeller: Labeller) -> Hashes:
 
 
 def _count_part(
-    labeller: Labeller, kept: Sequence[str], part: Stored
+    labeller: Labeller, kept: Sequence[str], part: Stored | pa.Table
 ) -> tuple[EmoticonCounts, VoteCounts]:
-    messages = read_part(part).drop_columns(["file", *kept])
+    messages = (read_part(part) if isinstance(part, Stored) else part).drop_columns(["file", *kept])
     in_window = np.ones(messages.num_rows, np.bool_)
     for outside in outside_window(messages, labeller.settings).values():
         in_window &= ~outside

@@ -99,6 +99,8 @@ class Builder:
     ) -> None:
         self._run, self._home, self._unwanted, self._runtime = run, home, unwanted, runtime
         self._stages = finished_stages(run)
+        if "messages" in self._stages:
+            self._stages["messages"].check_stored(run / "messages")
         self.messages = (
             MESSAGES.open(run / "messages").manifest.fingerprint()
             if "messages" in self._stages
