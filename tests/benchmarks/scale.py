@@ -1,5 +1,7 @@
 """The `scale` suite: time and memory as the dump grows. Each run is a process of its own."""
 
+from functools import partial
+
 import weibo_weak
 from tests.benchmarks import extremes, product
 from tests.benchmarks.measure import CORES, seconds, size_on_disk
@@ -11,9 +13,9 @@ def _sizes(bench):
     return bench.size(2_000_000, 30_000), bench.size(20_000_000, 300_000)
 
 
-def _run(bench, recipe, dump, out, per_class, **how):
+def _run(bench, recipe, dump, out, per_class, store=True, **how):
     bench.finished(recipe)
-    settings = {"label.per_class": per_class}
+    settings = {"label.per_class": per_class, "ingest.store": store}
     return product.run(recipe, dump=dump, out=out, settings=settings, **bench.split.files(), **how)
 
 
@@ -76,19 +78,22 @@ def default_recipe(bench):
     check(name, costs.peak() / 1e9, " GB", most=4)
 
 
-def paper_size(bench):
-    """Needs about 50 GB of disk."""
+def paper_size(bench, store=True):
+    """Needs about 50 GB of disk, or 20 GB if the messages are not stored."""
     rows, splicer = bench.size(200_000_000, 400_000), bench.splicer
     per_class = bench.size(weibo_weak.load_recipe("paper").label.per_class, 5000)
     with bench.scratch() as folder:
         dump, out = folder / "dump", folder / "run"
         making = seconds(lambda: splicer.write(dump, rows, compressed=True))
-        costs = _run(bench, "paper", dump, out, per_class)
+        costs = _run(bench, "paper", dump, out, per_class, store)
         _show(
-            f"`paper` on {count(rows)} messages ({gigabytes(size_on_disk(dump))} of zstd JSONL, "
-            f"spliced in {duration(making)}; the run takes {gigabytes(size_on_disk(out))})",
+            f"`paper` on {count(rows)} messages, {'stored' if store else 'not stored'} "
+            f"({gigabytes(size_on_disk(dump))} of zstd JSONL, spliced in {duration(making)}; "
+            f"the run takes {gigabytes(size_on_disk(out))})",
             costs,
         )
+        if not store:
+            check("Disk, `paper`, not stored", size_on_disk(out) / 1e9, " GB", most=4)
     _require_sample(costs, per_class)
 
 
@@ -101,5 +106,6 @@ BENCHMARKS = {
     "classes": extremes.many_classes,
     "storage": storage,
     "paper-size": paper_size,
+    "paper-size-unstored": partial(paper_size, store=False),
 }
-ON_REQUEST = {"paper-size"}
+ON_REQUEST = {"paper-size", "paper-size-unstored"}

@@ -16,17 +16,21 @@ from tests.benchmarks.training import fastest_pytorch
 
 
 def small(bench):
-    _compare(bench, bench.dump, f"{count(len(bench.messages))} real messages", bench.repeats)
+    size = f"{count(len(bench.messages))} real messages"
+    for store in (True, False):
+        _compare(bench, bench.dump, size, bench.repeats, store)
 
 
 def large(bench):
     rows = bench.size(20_000_000, 100_000)
-    _compare(bench, bench.spliced(rows), f"{count(rows)} spliced messages", 1)
+    for store in (True, False):
+        _compare(bench, bench.spliced(rows), f"{count(rows)} spliced messages", 1, store)
 
 
-def _compare(bench, dump, size, repeats):
+def _compare(bench, dump, size, repeats, store):
     """Both rows come from the same runs. What each side made is shown, as a check on the work."""
-    recipe = weibo_weak.load_recipe("paper", {"finetune.epochs": 2} if bench.quick else None)
+    settings = {"ingest.store": store} | ({"finetune.epochs": 2} if bench.quick else {})
+    recipe, mode = weibo_weak.load_recipe("paper", settings), "stored" if store else "not stored"
     lexicon = tomllib.loads(files("weibo_weak").joinpath("text/lexicons/paper.toml").read_text())
     form, split, ours, theirs = fastest_pytorch(bench), bench.split, [], []
     for _ in range(repeats):
@@ -51,18 +55,18 @@ def _compare(bench, dump, size, repeats):
             )
     to_shards, to_model, rows, accuracy = np.median([ours, theirs], axis=1).T
     compare(
-        f"Dump to shards, `paper` ({count(rows[0])} distant rows)",
+        f"Dump to shards, `paper`, {mode} ({count(rows[0])} distant rows)",
         size,
         to_shards[0],
         f"DuckDB + rjieba + scikit-learn ({count(rows[1])} rows)",
         to_shards[1],
-        "shards",
+        f"shards, {mode}",
     )
     compare(
-        f"Dump to fine-tuned model, `paper` ({accuracy[0]:.1%} on test)",
+        f"Dump to fine-tuned model, `paper`, {mode} ({accuracy[0]:.1%} on test)",
         size,
         to_model[0],
         f"The same + PyTorch, batch {form[0]}, threads {form[1]} ({accuracy[1]:.1%})",
         to_model[1],
-        "model",
+        None if store else f"model, {mode}",
     )

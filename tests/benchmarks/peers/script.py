@@ -24,7 +24,7 @@ _forked = partial(multiprocessing.get_context("fork").Pool, len(CORES))
 def run(start, dump, split, recipe, lexicon, out, batch, threads):
     """Seconds from `start` to the shards and to the model, distant rows, and test accuracy."""
     out.mkdir()
-    distant = sample(dump, split, lexicon, recipe.label.per_class, out)
+    distant = sample(dump, split, lexicon, recipe.label.per_class, out, recipe.ingest.store)
     gold = [_read_gold(path) for path in split]
     words, bags, labels = _encode(distant, gold[0][0], recipe.vocab.size)
     features = pa.ListArray.from_arrays(bags.indptr.astype(np.int32), bags.indices)
