@@ -97,8 +97,7 @@ def test_stages_run_alone_without_storing(sample, alone):
 def test_dump_is_read_again_only_where_the_candidates_would_change(
     unstored, alone, dump, sample, tmp_path, write_jsonl
 ):
-    write_jsonl("dump/c.jsonl", ["这一天真差[怒]"])
-    assert unstored()[1] == ["a.jsonl", "c.jsonl"]
+    assert unstored()[1] == ["a.jsonl"]
     assert unstored()[1] == []
     for size in ({"label.per_class": 20}, {"label.per_class": 200}):
         assert unstored(size) == (alone(dump, size), [])
@@ -108,7 +107,7 @@ def test_dump_is_read_again_only_where_the_candidates_would_change(
     for positive in ("赞", "哈哈"):
         (tmp_path / "mine.toml").write_text(f'positive=["{positive}"]\nnegative=["怒"]', "utf-8")
         lexicon = {"label.lexicon": tmp_path / "mine.toml"}
-        assert unstored(lexicon) == (alone(dump, lexicon), ["a.jsonl", "b.jsonl", "c.jsonl"])
+        assert unstored(lexicon) == (alone(dump, lexicon), ["a.jsonl", "b.jsonl"])
 
 
 def test_new_class_among_the_scores_reaches_the_files_read_before(

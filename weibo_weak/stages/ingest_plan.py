@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from weibo_weak.readers.discovery import File, discover
+from weibo_weak.readers.path_columns import folder_label
 from weibo_weak.recipe import IngestSettings, PathLike
 from weibo_weak.stages.ingest_task import Keeper, Reading, write_messages
 from weibo_weak.store.manifest import digest, file_stamp
@@ -47,10 +48,15 @@ class Plan:
         """The tasks. `keeping` changes whenever what `keeper` writes would."""
         tasks = []
         for each in self.readings():
-            files = [(f.name, f.is_named, f.has_siblings, self.stamps[f.name]) for f in each.files]
+            files = [(f.name, f.is_named, _is_in_class(f), self.stamps[f.name]) for f in each.files]
             identity = [files, each.span, self.settings, keeping]
             tasks.append(Task(write_messages, (each, keeper), identity))
         return tasks
+
+
+def _is_in_class(file: File) -> bool:
+    """Other files change how this one is read only in a folder that is named after a class."""
+    return file.has_siblings and bool(folder_label(file.path.parts))
 
 
 def _stamp(path: Path | RemoteFile) -> str:
