@@ -10,8 +10,10 @@ from typing import NamedTuple, Self
 import polars as pl
 import pyarrow as pa
 
-from weibo_weak.readers.cells import Schema
+from weibo_weak.readers import limits
+from weibo_weak.readers.cells import Schema, column_text
 from weibo_weak.readers.content import Sample, choose_by_content
+from weibo_weak.readers.decoding import TextFile
 from weibo_weak.readers.fields import ROLES, Fields
 from weibo_weak.readers.input_files import InputFile, Span
 from weibo_weak.recipe import IngestSettings
@@ -163,10 +165,31 @@ class Reader(ABC):
         """The record of a row of this file that is not read."""
         return Rejected.of(self.source.name, unit or self.unit, number, reason, raw)
 
-    def choose(self, sample: Sample) -> None:
-        """Let the first cells decide the columns that their names do not."""
-        self.settings, notes = choose_by_content(sample, self.settings, self.source.name)
-        self.notes.update(notes)
+    def choose(self, sample: Sample) -> IngestSettings:
+        """The settings, with the columns that the first cells decide where their names do not."""
+        return choose_by_content(sample, self.settings, self.source.name, self.notes)
+
+    def drop_bad_texts(
+        self, batch: RowBatch, raw: pl.Series, numbers: pl.Series, is_lost: pl.Series
+    ) -> pl.Series:
+        """Reject the rows whose text `is_lost` or too long, and tell which rows are left."""
+        is_long = batch.rows["text"].str.len_bytes() > limits.MESSAGE_BYTES
+        is_good = ~(is_lost | is_long)
+        for before, at in enumerate((~is_good).arg_true()):
+            is_invalid = column_text(raw[at : at + 1]).has_nulls()
+            reason = INVALID_BYTES if is_invalid else TOO_LONG if is_long[at] else RAGGED
+            batch.rejected.append(self.reject(numbers[at], reason, raw[at]).after(at - before))
+        if batch.rejected:
+            batch.rows = batch.rows.filter(is_good)
+        return is_good
+
+
+class TextReader(Reader):
+    """The reader of a container that is text."""
+
+    def __init__(self, file: TextFile, settings: IngestSettings) -> None:
+        super().__init__(file.source, settings)
+        self.file, self.encoding = file, file.encoding
 
 
 def remark_notes(name: str, remarks: Mapping[str, int]) -> list[str]:

@@ -4,8 +4,10 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from weibo_weak.store.arrow_types import HOLDS_JSON
 
@@ -75,6 +77,14 @@ def column_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype == pl.Duration:
         return pl.Series(column.name, map(as_text, column.to_list()), pl.String)
     return column.cast(pl.String)
+
+
+def pieces_as_text(block: bytes, bounds: NDArray[np.int64]) -> pl.Series:
+    """The pieces of `block` between `bounds`, and null for each that is not UTF-8."""
+    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(block)]
+    return _binary_text(
+        pl.Series(pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers))
+    )
 
 
 def _binary_text(column: pl.Series) -> pl.Series:

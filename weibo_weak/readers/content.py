@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -16,7 +16,7 @@ from weibo_weak.recipe import IngestSettings
 Sample = Mapping[str, Sequence[str]]
 SAMPLE_ROWS = 200
 CHINESE = re.compile("[\u4e00-\u9fff]")
-_PUNCTUATED = re.compile(r"[，。！？…～,!?~]|\[\w+\]|\w \w+ \w")
+PUNCTUATED = re.compile(r"[，。！？…～,!?~]|\[\w+\]|\w \w+ \w")
 _NESTED = ("['", '["', "[{", "[[", "{'", '{"')
 _NO_WORDS = re.compile(r"\s*([-\d.万+eE]+|评论|https?://\S*)\s*")
 # Columns that may hold sentences, but about a person or a request.
@@ -26,17 +26,12 @@ _NOT_TEXT = re.compile(
 )
 
 
-class Choice(NamedTuple):
-    """Settings that name the chosen columns, and phrases that say what was chosen."""
-
-    settings: IngestSettings
-    notes: tuple[str, ...] = ()
-
-
-def choose_by_content(sample: Sample, settings: IngestSettings, place: str) -> Choice:
-    """Name the one column of sentences and the one of labels, unless the names already do."""
+def choose_by_content(
+    sample: Sample, settings: IngestSettings, place: str, notes: set[str]
+) -> IngestSettings:
+    """Settings that name the column of sentences and that of labels. `notes` learn the choice."""
     cells = {name: [cell[:500] for cell in sample[name] if cell.strip()] for name in sample}
-    fields, notes = choose_fields(tuple(sample), settings), []
+    fields = choose_fields(tuple(sample), settings)
     if not settings.text_column and not _is_settled(fields.text, cells):
         texts = _text_columns({n: cells[n] for n in cells if not _NOT_TEXT.search(n)})
         if len(texts) > 1 and fields.text not in texts:
@@ -46,7 +41,7 @@ def choose_by_content(sample: Sample, settings: IngestSettings, place: str) -> C
             )
         if len(texts) == 1 and fields.text != texts[0]:
             settings = replace(settings, text_column=texts[0])
-            notes.append(f"took column `{texts[0]}` for the text, since it alone holds sentences")
+            notes.add(f"took column `{texts[0]}` for the text, since it alone holds sentences")
         elif fields.text and holds_no_words(cells[fields.text]):
             raise NoMessages(
                 f"{place}: no text column, since `{fields.text}` holds only numbers or links. Name "
@@ -58,12 +53,10 @@ def choose_by_content(sample: Sample, settings: IngestSettings, place: str) -> C
         labels = [name for name in free if _holds_labels(name, cells[name])]
         if len(labels) == 1 and labels[0] not in named:
             settings = replace(settings, label_column=labels[0])
-            notes.append(f"took column `{labels[0]}` for the label, since it alone holds labels")
+            notes.add(f"took column `{labels[0]}` for the label, since it alone holds labels")
         elif len(labels) > 1 and not named:
-            notes.append(
-                f"the columns {_listed(labels)} could each be the label, so none was taken"
-            )
-    return Choice(settings, tuple(notes))
+            notes.add(f"the columns {_listed(labels)} could each be the label, so none was taken")
+    return settings
 
 
 def sample_of_rows(rows: Iterable[Mapping[str, Any]]) -> Sample:
@@ -78,7 +71,7 @@ def sample_of_rows(rows: Iterable[Mapping[str, Any]]) -> Sample:
 def is_sentence(cell: str) -> bool:
     """Whether a cell reads like a message, and not like a name or a place."""
     characters = len(CHINESE.findall(cell))
-    return characters >= 10 or (characters >= 4 and bool(_PUNCTUATED.search(cell)))
+    return characters >= 10 or (characters >= 4 and bool(PUNCTUATED.search(cell)))
 
 
 def holds_no_words(cells: Sequence[str]) -> bool:

@@ -61,17 +61,7 @@ class TextFile:
 
     def blocks(self, span: Span | None = None, end: bytes = b"\n") -> Iterator[bytes]:
         """The UTF-8, cut after an `end` byte."""
-        rest = b""
-        for chunk in self.chunks(span):
-            cut = chunk.rfind(end) + 1
-            if cut:
-                is_whole = cut == len(chunk) and not rest
-                yield chunk if is_whole else b"".join((rest, memoryview(chunk)[:cut]))
-                rest = b""
-            rest += chunk[cut:]
-            _check_line(self.source.name, len(rest))
-        if rest:
-            yield rest
+        return _cut_after(end, self.chunks(span), self.source.name)
 
     def whole_lines(self, span: Span) -> Span:
         """`span` with both ends moved to the start of a line."""
@@ -93,19 +83,11 @@ class TextFile:
 
 def stream_lines(stream: BufferedIOBase, encoding: str | None) -> Iterator[list[bytes]]:
     """The lines of standard input in UTF-8, as soon as they arrive."""
-    unfinished: list[bytes] = []
-    for chunk in _stream_as_utf8(iter(lambda: stream.read1(1 << 20), b""), encoding):
-        finished, newline, rest = chunk.rpartition(b"\n")
-        if newline:
-            yield _lines_in(b"".join([*unfinished, finished]))
-            unfinished = []
-        unfinished.append(rest)
-        _check_line(STANDARD_INPUT, sum(map(len, unfinished)))
-    yield _lines_in(b"".join(unfinished)) if any(unfinished) else []
-
-
-def _lines_in(data: bytes) -> list[bytes]:
-    return [line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r") for line in data.split(b"\n")]
+    chunks = _stream_as_utf8(iter(lambda: stream.read1(1 << 20), b""), encoding)
+    for block in _cut_after(b"\n", chunks, STANDARD_INPUT):
+        lines = block.removesuffix(b"\n").split(b"\n")
+        yield [line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r") for line in lines]
+    yield []
 
 
 def _stream_as_utf8(chunks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
@@ -124,12 +106,22 @@ def _stream_as_utf8(chunks: Iterator[bytes], encoding: str | None) -> Iterator[b
             yield chunk
 
 
-def _check_line(name: str, size: int) -> None:
-    if size > limits.LINE_BYTES:
-        raise InputError(
-            f"{name} has a line of more than {limits.LINE_BYTES >> 20} MB, which is the limit. "
-            "Save it with one message a line."
-        )
+def _cut_after(end: bytes, chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    rest = bytearray()
+    for chunk in chunks:
+        cut = chunk.rfind(end) + 1
+        if cut:
+            is_whole = cut == len(chunk) and not rest
+            yield chunk if is_whole else b"".join((rest, memoryview(chunk)[:cut]))
+            rest.clear()
+        rest += chunk[cut:]
+        if len(rest) > limits.LINE_BYTES:
+            raise InputError(
+                f"{name} has a line of more than {limits.LINE_BYTES >> 20} MB, which is the limit. "
+                "Save it with one message a line."
+            )
+    if rest:
+        yield bytes(rest)
 
 
 def _codec_name(encoding: str) -> str:

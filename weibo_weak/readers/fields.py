@@ -42,6 +42,8 @@ _NAMES = {
 }
 _FLAGS = {"text": "--text-column", "id": "--id-column", "label": "--label-column"}
 ROLES = tuple(_NAMES)
+# For a reader that names the columns itself: the names that the user gave are for other files.
+OWN_NAMES = IngestSettings()
 NO_ROWS = "it has no rows."
 # What lies under these keys is another post or a person, never a message of the file.
 NOT_MESSAGE_KEYS = frozenset({"retweeted_status", "retweet", "user", "page_info"})

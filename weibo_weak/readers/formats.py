@@ -1,30 +1,21 @@
 """Telling a file's container by its content, and choosing the reader."""
 
 import re
-from statistics import median, mode
+from statistics import median
 
 from weibo_weak.readers.batches import Reader
+from weibo_weak.readers.containers import delimited
 from weibo_weak.readers.containers.columnar import Arrow, Parquet
 from weibo_weak.readers.containers.databases import Database
-from weibo_weak.readers.containers.delimited import (
-    DELIMITERS,
-    NO_DELIMITER,
-    Delimited,
-    Dialect,
-    find_delimiter,
-    find_dialect,
-    first_rows,
-)
-from weibo_weak.readers.containers.headers import Header
 from weibo_weak.readers.containers.json_documents import JsonDocuments
 from weibo_weak.readers.containers.jsonl import JsonLines
-from weibo_weak.readers.containers.lines import Lines, WholeText, find_layout, is_table
+from weibo_weak.readers.containers.lines import Lines, WholeText, find_layout
 from weibo_weak.readers.containers.spider_text import SpiderText, is_spider_text
 from weibo_weak.readers.containers.workbooks import Workbook
 from weibo_weak.readers.containers.xml_documents import XmlDocuments
 from weibo_weak.readers.content import CHINESE
 from weibo_weak.readers.decoding import BOM, TextFile
-from weibo_weak.readers.fields import NO_ROWS, NoMessages, choose_fields
+from weibo_weak.readers.fields import NO_ROWS, OWN_NAMES, NoMessages
 from weibo_weak.readers.input_files import InputFile
 from weibo_weak.readers.path_columns import folder_label
 from weibo_weak.recipe import IngestSettings
@@ -85,27 +76,22 @@ def open_reader(source: InputFile, settings: IngestSettings, is_named: bool = Tr
         return JsonDocuments(file, settings)
     if _PAGE.match(opening):
         raise NoMessages(f"{source.name}: a web page, not a file of messages.")
-    if source.suffix == ".xml" or (
-        _XML.match(opening) and not opening.startswith(("<a ", "<span"))
-    ):
+    is_xml = _XML.match(opening) and not opening.startswith(("<a ", "<span"))
+    if is_xml or source.suffix == ".xml":
         return XmlDocuments(file, settings)
     if source.suffix in (".json", ".jsonl", ".ndjson"):
         return JsonLines(file, settings)
     if is_spider_text(file):
-        return SpiderText(file)
+        return SpiderText(file, OWN_NAMES)
     is_short = file.is_short and len(file.lines) <= _LINES_OF_ONE_TEXT
-    if (
-        is_short
-        and source.has_siblings
-        and source.suffix in (".txt", "")
-        and folder_label(source.parts)
-    ):
-        return WholeText(file)
+    is_one_of_many = source.has_siblings and source.suffix in (".txt", "")
+    if is_short and is_one_of_many and folder_label(source.parts):
+        return WholeText(file, OWN_NAMES)
     if _is_cut_into_words(file):
         return Lines(file, None)
-    if delimiter := find_delimiter(file, settings):
-        return Delimited(file, find_dialect(file, settings, delimiter))
-    return _without_header(file, settings, is_named)
+    if delimiter := delimited.delimiter_by_names(file.head, settings):
+        return delimited.Delimited(file, settings, delimiter)
+    return _without_known_names(file, settings, is_named)
 
 
 def _is_json_lines(file: TextFile) -> bool:
@@ -123,30 +109,15 @@ def _is_cut_into_words(file: TextFile) -> bool:
     return len({len(row) for row in rows}) > 3 and sum(words) > 0.8 * len(words)
 
 
-def _table_delimiter(file: TextFile) -> str | None:
-    """The delimiter of a table, if rows have the same length or most have a cell such as an id."""
-    found = {}
-    for delimiter in DELIMITERS:
-        rows = [cells for cells, _ in first_rows(file, delimiter) if cells]
-        rows = rows[min(3, len(rows) // 3) :]  # The first may be titles.
-        width = mode(map(len, rows))
-        even = sum(len(row) == width for row in rows)
-        plain = sum(len(row) > 1 and any(c and c.isascii() for c in row) for row in rows)
-        is_even = file.source.suffix in (".csv", ".tsv") and even >= max(2, 0.8 * len(rows))
-        if width > 1 and (is_even or plain >= max(2, 0.8 * len(rows)) or is_table(file.lines)):
-            found[delimiter] = even
-    return max(found, key=found.__getitem__, default=None)
-
-
-def _without_header(file: TextFile, settings: IngestSettings, is_named: bool) -> Reader:
+def _without_known_names(file: TextFile, settings: IngestSettings, is_named: bool) -> Reader:
     name, lines = file.source.name, [line[:5000] for line in file.lines]
-    # A first line that alone does not fit is a header whose names are unknown.
-    layout = find_layout(lines)
-    has_header = layout is not None and not layout.fullmatch(lines[0])
-    if has_header or layout is None:
-        delimiter = _table_delimiter(file)
-        if delimiter or (file.source.suffix in (".csv", ".tsv") and layout is None):
-            return Delimited(file, find_dialect(file, settings, delimiter or NO_DELIMITER))
+    is_csv, layout = file.source.suffix in (".csv", ".tsv"), find_layout(lines)
+    is_numbered = (settings.text_column or "").isdigit()
+    # A first line that alone does not fit is a title, or a header whose names are unknown.
+    if is_numbered or layout is None or not layout.fullmatch(lines[0]):
+        delimiter = delimited.delimiter_by_shape(file.head, is_csv or is_numbered)
+        if delimiter or (is_csv and layout is None):
+            return delimited.Delimited(file, settings, delimiter or delimited.NO_DELIMITER)
     if layout is None and not is_named and lines:
         is_chinese = 2 * sum(bool(CHINESE.search(line)) for line in lines) >= len(lines)
         if not is_chinese or median(len(re.sub(r"[\s\d.-]", "", line)) for line in lines) < 5:
@@ -154,19 +125,10 @@ def _without_header(file: TextFile, settings: IngestSettings, is_named: bool) ->
                 f"{name}: its lines look like a word list, not like Chinese messages. To read "
                 "them as messages, put the line `text` above them."
             )
-    if layout and (dialect := _quoted_dialect(file, tuple(layout.groupindex))):
-        return Delimited(file, dialect)
+    # A table that quotes its texts may have texts of several lines.
+    for delimiter in delimited.DELIMITERS if is_csv else ():
+        if layout and re.search(f'(?m)(^|[{delimiter}])"', file.head):
+            widths = {len(row) for row, _ in delimited.first_rows(file.head, delimiter) if row}
+            if widths == {layout.groups}:
+                return delimited.Delimited(file, OWN_NAMES, delimiter, tuple(layout.groupindex))
     return Lines(file, layout)
-
-
-def _quoted_dialect(file: TextFile, columns: tuple[str, ...]) -> Dialect | None:
-    """The dialect of a table without a header that quotes its texts, which may then span lines."""
-    for delimiter in DELIMITERS if file.source.suffix in (".csv", ".tsv") else ():
-        widths = {len(cells) for cells, _ in first_rows(file, delimiter) if cells}
-        if widths == {len(columns)} and re.search(f'(?m)(^|[{delimiter}])"', file.head):
-            return Dialect(
-                delimiter,
-                Header(-1, choose_fields(columns, IngestSettings()), 0, IngestSettings()),
-                0,
-            )
-    return None

@@ -31,15 +31,8 @@ _COMPRESSION = re.compile(
 )
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 # zipfile raises RuntimeError for a password and for a method that it lacks.
-DAMAGE: tuple[type[Exception], ...] = (
-    OSError,
-    EOFError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-    cast(Any, isal_zlib.error),
-    lzma.LZMAError,
-)
+_DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_UNPACK = "Copy it again, or unpack what remains of it."
 
 
 @dataclass(frozen=True)
@@ -59,7 +52,7 @@ class InputFile:
     @cached_property
     def compression(self) -> str | None:
         """The compression, by the first bytes and not by the name."""
-        with _reading(self.name), self.opener() as file:
+        with reading(self.name), self.opener() as file:
             match = _COMPRESSION.match(file.read(8))
         return match.lastgroup if match else None
 
@@ -85,7 +78,7 @@ class InputFile:
     def chunks(self, span: Span | None = None, size: int | None = None) -> Iterator[bytes]:
         """All the bytes, or a span of a plain file, a piece at a time."""
         position, stop = span or (0, 1 << 62)
-        with _reading(self.name), self.opener() as file:
+        with reading(self.name), self.opener() as file:
             if position:
                 file.seek(position)
             stream: Any = file
@@ -139,14 +132,14 @@ class InputFile:
 def inputs_in(file: File) -> Iterator[InputFile]:
     """The file itself, or the members of a zip by name. Read each before asking for the next."""
     path, name = file.path, file.name
-    with _reading(name):
+    with reading(name):
         whole = InputFile(
             name, file.size, lambda: path.open("rb"), path.parts, file.has_siblings, path
         )
     if whole.compression or not whole.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         yield whole
         return
-    with _reading(name), whole.opener() as packed, closing(zipfile.ZipFile(packed)) as archive:
+    with reading(name), whole.opener() as packed, closing(zipfile.ZipFile(packed)) as archive:
         if is_workbook(archive):
             yield whole
             return
@@ -156,10 +149,8 @@ def inputs_in(file: File) -> Iterator[InputFile]:
         folders = Counter(PurePath(inner).parent for inner, _ in members)
         for inner, member in members:
             if not any(map(is_hidden_or_system, parts := PurePath(inner).parts)):
-                opener, has_siblings = (
-                    partial(archive.open, member),
-                    folders[PurePath(inner).parent] > 1,
-                )
+                opener = partial(archive.open, member)
+                has_siblings = folders[PurePath(inner).parent] > 1
                 yield InputFile(
                     f"{name}/{inner}", member.compress_size, opener, parts, has_siblings
                 )
@@ -191,18 +182,16 @@ def check_expansion(name: str, packed: int, unpacked: int) -> None:
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def reading(name: str, *errors: type[Exception], advice: str = _UNPACK) -> Iterator[None]:
+    """Turn what a damaged file raises, and a library's own `errors`, into one message."""
     try:
         yield
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"{name}: {error.strerror}. Check the path and its rights.") from None
-    except DAMAGE as error:
+    except (*_DAMAGE, cast(Any, isal_zlib.error), *errors) as error:
         if isinstance(error, NotImplementedError) or "too much memory" in str(error):
             raise InputError(
                 f"{name} is packed in a way that is not read here, such as Deflate64 or "
                 "zstd --long. Unpack it first."
             ) from None
-        raise InputError(
-            f"{name} is cut short, damaged or locked ({error}). Copy it again, or unpack what "
-            "remains of it."
-        ) from None
+        raise InputError(f"{name} is cut short, damaged or locked ({error}). {advice}") from None

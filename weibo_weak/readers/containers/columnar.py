@@ -11,13 +11,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from weibo_weak.errors import InputError
-from weibo_weak.readers import limits
-from weibo_weak.readers.batches import INVALID_BYTES, TOO_LONG, Reader, RowBatch
+from weibo_weak.readers.batches import Reader, RowBatch
 from weibo_weak.readers.cells import Schema, column_text
 from weibo_weak.readers.content import SAMPLE_ROWS
 from weibo_weak.readers.fields import Fields, choose_fields, no_text
-from weibo_weak.readers.input_files import BLOCK, InputFile, Span
+from weibo_weak.readers.input_files import BLOCK, InputFile, Span, reading
 from weibo_weak.readers.scores import SCORES
 from weibo_weak.recipe import IngestSettings
 from weibo_weak.store.arrow_types import as_series
@@ -48,28 +46,16 @@ class Columnar(Reader):
         with self._opened() as (file, schema, fields):
             stored = ["scores"] * (pa.field("scores", SCORES) in list(schema))
             names = [name for name in fields.columns if name in {*fields.used, *wanted, *stored}]
-            classes = {} if self.settings.positive else self._class_names(schema)
+            self._classes = {} if self.settings.positive else self._class_names(schema)
             for piece, before in self.pieces(file, names, span, _BATCH_ROWS):
                 piece.validate(full=True)  # Kernels rely on valid UTF-8.
                 table = pa.table(piece).cast(pa.schema(map(schema.field, piece.column_names)))
-                yield self._batch(table, fields, wanted, before, classes)
+                yield self._batch(table, fields, wanted, before)
 
-    def _batch(
-        self,
-        table: pa.Table,
-        fields: Fields,
-        wanted: Sequence[str],
-        at: int,
-        classes: dict[str, list[str]],
-    ) -> RowBatch:
-        texts = fields.roles["text"]
+    def _batch(self, table: pa.Table, fields: Fields, wanted: Sequence[str], at: int) -> RowBatch:
         columns = {name: as_series(name, table[name]) for name in fields.used}
-        roles = pl.DataFrame(
-            [
-                _role_text(_message(column) if name in texts else column, classes.get(name))
-                for name, column in columns.items()
-            ]
-        )
+        columns |= {name: _message(columns[name]) for name in fields.roles["text"]}
+        roles = pl.DataFrame([_role_text(columns[n], self._classes.get(n)) for n in columns])
         batch = RowBatch.of(roles, fields, wanted)
         kept = {str(n): name for n, name in enumerate(wanted) if name in table.column_names}
         batch.rows = batch.rows.with_columns(as_series(n, table[name]) for n, name in kept.items())
@@ -77,38 +63,30 @@ class Columnar(Reader):
             batch.rows = batch.rows.with_columns(as_series("scores", table["scores"]))
         raw = columns[fields.text or ""]
         is_invalid = roles[raw.name].is_null() & raw.is_not_null() & (raw.dtype == pl.Binary)
-        is_bad = is_invalid | (batch.rows["text"].str.len_bytes() > limits.MESSAGE_BYTES)
-        for row in is_bad.arg_true():
-            reason = INVALID_BYTES if is_invalid[row] else TOO_LONG
-            rejected = self.reject(
-                at + row + 1, reason, raw[row] if is_invalid[row] else batch.rows["text"][row]
-            )
-            batch.rejected.append(rejected.after(row - len(batch.rejected)))
-        if batch.rejected:
-            batch.rows, table = batch.rows.filter(~is_bad), table.filter((~is_bad).to_arrow())
+        numbers = pl.int_range(at + 1, at + 1 + len(raw), eager=True)
+        shown = raw if raw.dtype == pl.Binary else batch.rows["text"]
+        is_good = self.drop_bad_texts(batch, shown, numbers, is_invalid)
+        table = table.filter(is_good.to_arrow()) if batch.rejected else table
         batch.typed = {name: table[name] for name in kept.values()}
         return batch
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, pa.Schema, Fields]]:
-        try:
-            with self.source.seekable() as stream:
-                file, schema = self.open(stream)
-                flat = [field.name for field in schema if not _is_struct(field.type)]
-                first, _ = next(self.pieces(file, flat, None, SAMPLE_ROWS), (pa.table({}), 0))
-                first.validate(full=True)
-                cells = map(as_series, first.column_names, first.columns)
-                self.choose({c.name: column_text(c).drop_nulls().to_list() for c in cells})
-                fields = choose_fields(tuple(schema.names), self.settings)
-                if not any(
-                    not pa.types.is_nested(schema.field(n).type) for n in fields.roles["text"]
-                ):
-                    raise no_text(self.source.name, fields.columns, self.settings)
-                yield file, schema, fields
-        except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(
-                f"{self.source.name} is cut short or damaged ({error}). Copy it again."
-            ) from None
+        errors = (pa.ArrowException, pl.exceptions.PolarsError)
+        with (
+            reading(self.source.name, *errors, advice="Copy it again."),
+            self.source.seekable() as stream,
+        ):
+            file, schema = self.open(stream)
+            flat = [f.name for f in schema if not isinstance(f.type, pa.StructType | pa.MapType)]
+            first, _ = next(self.pieces(file, flat, None, SAMPLE_ROWS), (pa.table({}), 0))
+            first.validate(full=True)
+            cells = map(as_series, first.column_names, first.columns)
+            settings = self.choose({c.name: column_text(c).drop_nulls().to_list() for c in cells})
+            fields = choose_fields(tuple(schema.names), settings)
+            if all(pa.types.is_nested(schema.field(name).type) for name in fields.roles["text"]):
+                raise no_text(self.source.name, fields.columns, settings)
+            yield file, schema, fields
 
     def _class_names(self, schema: pa.Schema) -> dict[str, list[str]]:
         """What the numbers in a Hugging Face dataset's label columns stand for."""
@@ -184,17 +162,11 @@ class Arrow(Columnar):
         return file.schema, iter(file)
 
 
-def _is_struct(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_struct(kind) or pa.types.is_map(kind))
-
-
 def _message(column: pl.Series) -> pl.Series:
     """A nested value is no text, unless it wraps a long post."""
     if isinstance(column.dtype, pl.Struct) and "longTextContent" in column.struct.fields:
         return column.struct.field("longTextContent").alias(column.name)
-    return (
-        column.is_null().cast(pl.String).clear(len(column)) if column.dtype.is_nested() else column
-    )
+    return pl.Series(column.name, [None] * len(column)) if column.dtype.is_nested() else column
 
 
 def _role_text(column: pl.Series, classes: list[str] | None) -> pl.Series:

@@ -5,38 +5,22 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
+from itertools import chain, islice
+from statistics import mode
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
+from weibo_weak.readers import batches as reasons
 from weibo_weak.readers import limits
-from weibo_weak.readers.batches import (
-    INVALID_BYTES,
-    NEW_HEADER,
-    RAGGED,
-    REPEATED_HEADER,
-    TOO_LONG,
-    UNCLOSED_QUOTE,
-    Reader,
-    Rejected,
-    RowBatch,
-)
-from weibo_weak.readers.cells import Schema, text_schema
+from weibo_weak.readers.batches import NEW_HEADER, Rejected, RowBatch, TextReader
+from weibo_weak.readers.cells import Schema, pieces_as_text, text_schema
+from weibo_weak.readers.containers import headers
 from weibo_weak.readers.containers.framing import MISQUOTED, ODD, REGULAR, Frames, frame
-from weibo_weak.readers.containers.headers import (
-    ABOVE_HEADER,
-    Header,
-    find_header,
-    later_header,
-    settle_header,
-)
 from weibo_weak.readers.content import SAMPLE_ROWS
 from weibo_weak.readers.crawlers import likely_crawler
 from weibo_weak.readers.decoding import BOM, TextFile
-from weibo_weak.readers.fields import Fields
+from weibo_weak.readers.fields import Fields, choose_fields
 from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
@@ -49,18 +33,10 @@ _ESCAPES = "read backslashes as escapes, as Spark and MySQL write them"
 _NULL = "\\N"
 
 
-class Dialect(NamedTuple):
-    """How a file is laid out, and how many lines come before its rows."""
-
-    delimiter: str
-    header: Header
-    lines: int
-
-
-def first_rows(file: TextFile, delimiter: str) -> Iterator[tuple[list[str], int]]:
+def first_rows(head: str, delimiter: str) -> Iterator[tuple[list[str], int]]:
     """The cells of the first rows, each with the number of lines up to its end."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MESSAGE_BYTES))
-    head = file.head.lstrip(BOM)
+    head = head.lstrip(BOM)
     if _has_escapes(head, delimiter):
         head = _unescaped(head.encode(errors="surrogateescape")).decode(errors="surrogateescape")
     lines = (line.replace("\r", "") for line in io.StringIO(head, newline="\n"))
@@ -68,23 +44,34 @@ def first_rows(file: TextFile, delimiter: str) -> Iterator[tuple[list[str], int]
     return ((row, rows.line_num) for row in islice(rows, SAMPLE_ROWS))
 
 
-def find_delimiter(file: TextFile, settings: IngestSettings) -> str | None:
+def delimiter_by_names(head: str, settings: IngestSettings) -> str | None:
     """The delimiter under which the file has the most convincing header of known names."""
     found = {
         delimiter: header
         for delimiter in DELIMITERS
-        if (delimiter == "," or delimiter in file.head)
-        and (header := find_header((cells for cells, _ in first_rows(file, delimiter)), settings))
+        if (delimiter == "," or delimiter in head)
+        and (header := headers.find_header((r for r, _ in first_rows(head, delimiter)), settings))
     }
     best = max(found, key=lambda delimiter: found[delimiter].strength, default=None)
     return NO_DELIMITER if best and len(found[best].fields.columns) == 1 else best
 
 
-def find_dialect(file: TextFile, settings: IngestSettings, delimiter: str) -> Dialect:
-    """The header and the roles of the columns under `delimiter`, or `NoMessages`."""
-    rows, lines = zip(*first_rows(file, delimiter), strict=True)
-    header = settle_header(find_header(rows, settings), rows, settings, file.source.name)
-    return Dialect(delimiter, header, lines[header.row] if header.row >= 0 else 0)
+def delimiter_by_shape(head: str, is_expected: bool = False) -> str | None:
+    """The delimiter of a table whose names say nothing, if the text is a table.
+
+    Sentences have commas too. So most rows must have a cell such as an id, or else have the same
+    length where a table `is_expected` or tabs part them.
+    """
+    found = {}
+    for delimiter in filter(head.__contains__, DELIMITERS):
+        rows = [cells for cells, _ in first_rows(head, delimiter) if cells]
+        rows = rows[min(3, len(rows) // 3) :]  # The first may be titles.
+        width, most = mode(map(len, rows)), max(2, 0.8 * len(rows))
+        even = sum(len(row) == width for row in rows)
+        plain = sum(len(row) > 1 and any(c and c.isascii() for c in row) for row in rows)
+        if width > 1 and (plain >= most or (even >= most and (is_expected or delimiter == "\t"))):
+            found[delimiter] = even
+    return max(found, key=found.__getitem__, default=None)
 
 
 def _has_escapes(head: str, delimiter: str) -> bool:
@@ -100,20 +87,24 @@ def _unescaped(block: bytes) -> bytes:
     return re.sub(rb'\\(["\\\t]|\r?\n)', lambda found: plain.get(found[1], b" "), block)
 
 
-class Delimited(Reader):
-    """Every cell is read as text, so ids keep their digits."""
+class Delimited(TextReader):
+    """Every cell is read as text, so ids keep their digits. `names` stand in for a header."""
 
-    def __init__(self, file: TextFile, dialect: Dialect) -> None:
-        super().__init__(file.source, dialect.header.settings)
-        self.file, self.encoding, self.is_splittable = file, file.encoding, file.is_seekable
-        self.format = "TSV" if dialect.delimiter == "\t" else "CSV"
-        self.dialect, self.header = dialect, dialect.header
-        self.notes.update(dialect.header.notes)
-        self._opening = dialect.header.fields.columns[0].encode() if dialect.lines else b""
-        if _has_escapes(file.head, dialect.delimiter):
+    def __init__(
+        self, file: TextFile, settings: IngestSettings, delimiter: str, names: tuple[str, ...] = ()
+    ) -> None:
+        super().__init__(file, settings)
+        self.delimiter, self.is_splittable = delimiter, file.is_seekable
+        self.format = "TSV" if delimiter == "\t" else "CSV"
+        rows, ends = zip(*first_rows(file.head, delimiter), strict=True)
+        given = headers.Header(0, 0, choose_fields(names, settings), settings, True)
+        self.header = header = given if names else headers.read_header(rows, self)
+        self.settings, self._lines_above = header.settings, (0, *ends)[header.start]
+        self._opening = b"" if header.is_numbered else header.fields.columns[0].encode()
+        if _has_escapes(file.head, delimiter):
             self.notes.add(_ESCAPES)
             self.is_splittable = False
-        self._use(dialect.header.fields)
+        self._use(header.fields)
 
     def _use(self, fields: Fields) -> None:
         self.fields, self.header = fields, self.header._replace(fields=fields)
@@ -129,18 +120,18 @@ class Delimited(Reader):
         for block, frames, skipped in self._stretches(span):
             batch = self._read(block, frames, before + skipped, wanted)
             batch.lines = skipped + int(frames.lines[-1])
-            batch.remarks[ABOVE_HEADER] = self.header.titles if skipped else 0
+            batch.remarks[headers.ABOVE_HEADER] = self.header.titles if skipped else 0
             before += batch.lines
             yield batch
 
     def _stretches(self, span: Span | None) -> Iterator[tuple[bytes, Frames, int]]:
         """Runs of rows under one header, each with the lines that were skipped before it."""
-        skipped = self.dialect.lines if span is None or span[0] == 0 else 0
+        skipped = self._lines_above if span is None or span[0] == 0 else 0
         blocks = self.file.blocks(span and (self._row_start(span[0]), self._row_start(span[1])))
         rest = b""
-        for block, is_last in _with_last(
-            map(_unescaped, blocks) if _ESCAPES in self.notes else blocks
-        ):
+        for block in chain(map(_unescaped, blocks) if _ESCAPES in self.notes else blocks, [b""]):
+            if (is_last := not block) and not rest:
+                return
             if skipped:
                 block = b"".join(block.split(b"\n", skipped)[skipped:])
             block = rest + block + (b"" if block.endswith(b"\n") or not block else b"\n")
@@ -160,10 +151,10 @@ class Delimited(Reader):
         if (self.fields.text or "").encode() not in raw or len(raw) > limits.MESSAGE_BYTES:
             return None
         line = " ".join(raw.decode(errors="replace").lstrip(BOM).splitlines())
-        return later_header(_cells(line, self.dialect.delimiter), self.header)
+        return headers.later_header(_cells(line, self.delimiter), self.header)
 
     def _frame(self, block: bytes, is_last: bool) -> Frames:
-        return frame(block, self.dialect.delimiter, self.width, self._opening, is_last)
+        return frame(block, self.delimiter, self.width, self._opening, is_last)
 
     def _row_start(self, offset: int) -> int:
         """The start of a row somewhat after `offset`, the same for the spans on both sides.
@@ -184,12 +175,12 @@ class Delimited(Reader):
         try:
             return self._parse(block, frames, before, wanted)
         except pl.exceptions.ComputeError:
-            frames.kinds[_invalid_rows(block, frames.bounds)] = ODD
+            frames.kinds[pieces_as_text(block, frames.bounds).is_null().to_numpy()] = ODD
             return self._parse(block, frames, before, wanted)
 
     def _parse(self, block: bytes, frames: Frames, before: int, wanted: Sequence[str]) -> RowBatch:
         """Put the mended form of each odd row in its place, and give the result to Polars."""
-        delimiter = self.dialect.delimiter
+        delimiter = self.delimiter
         pieces: list[bytes | memoryview] = [_row(list(map(str, range(self.width))), delimiter)]
         rejected: list[Rejected] = []
         is_short = (frames.cells < self.width) & (frames.kinds == REGULAR)
@@ -218,19 +209,19 @@ class Delimited(Reader):
             table = pl.DataFrame([column.replace(_NULL, None) for column in table])
         if self._is_ragged:
             del remarks[_SHORT]
-        return RowBatch(
-            RowBatch.of(table, self.fields, wanted).rows, self.fields, rejected, remarks
-        )
+        batch = RowBatch.of(table, self.fields, wanted)
+        batch.rejected, batch.remarks = rejected, remarks
+        return batch
 
     def _mend(self, raw: bytes, is_misquoted: bool, remarks: Counter[str]) -> list[str] | str:
         """The cells of an odd row, none if it is blank, or the reason for rejecting it."""
         if len(raw) > limits.MESSAGE_BYTES:
-            return TOO_LONG
+            return reasons.TOO_LONG
         try:
             line = raw.decode().lstrip(BOM).replace("\r\n", "\n").rstrip("\r\n").replace("\r", " ")
         except UnicodeDecodeError:
-            return INVALID_BYTES
-        delimiter = self.dialect.delimiter
+            return reasons.INVALID_BYTES
+        delimiter = self.delimiter
         cells = [] if is_misquoted else _cells(line, delimiter)
         if '\\"' in line and len(cells) != self.width:
             cells = _cells(_unescaped(line.encode()).decode(), delimiter)
@@ -239,20 +230,20 @@ class Delimited(Reader):
             cells = line.split(delimiter)
             # Tab-separated files are seldom quoted, so there a quote need not have a partner.
             if len(cells) != self.width or (line.count('"') % 2 and delimiter != "\t"):
-                return UNCLOSED_QUOTE
+                return reasons.UNCLOSED_QUOTE
             remarks[_LITERAL] += 1
         if not "".join(cells).strip():
             if self.width == 1:
                 return [""] if self.keeps_blank_rows or '"' in line else []
             return [""] if self.keeps_blank_rows and len(cells) > 1 else []
-        if later_header(cells, self.header):
-            return REPEATED_HEADER
+        if headers.later_header(cells, self.header):
+            return reasons.REPEATED_HEADER
         is_text_last = self._text_at == self.width - 1
-        if is_text_last and cells[self.width :] and (delimiter == "\t" or self.header.row < 0):
+        if is_text_last and cells[self.width :] and (delimiter == "\t" or self.header.is_numbered):
             cells[self._text_at :] = [delimiter.join(cells[self._text_at :]).rstrip(delimiter)]
         has_surplus = "".join(cells[self.width :]).strip() and not self._is_ragged
         if has_surplus or len(cells) <= self._text_at:
-            return RAGGED
+            return reasons.RAGGED
         remarks[_SHORT] += len(cells) < self.width
         return cells[: self.width]
 
@@ -268,27 +259,3 @@ def _cells(line: str, delimiter: str) -> list[str]:
 def _row(cells: Sequence[str], delimiter: str) -> bytes:
     quoted = ['"' + cell.replace('"', '""') + '"' if cell else "" for cell in cells]
     return ((delimiter.join(quoted) or '""') + "\n").encode()
-
-
-def _with_last(blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
-    block = next(blocks, b"")
-    for following in blocks:
-        yield block, False
-        block = following
-    yield block, True
-
-
-def _invalid_rows(block: bytes, bounds: np.typing.NDArray[np.int64]) -> list[int]:
-    """The rows that are not UTF-8, found by halving."""
-    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(block)]
-    rows = pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, buffers)
-
-    def search(start: int, stop: int) -> list[int]:
-        try:
-            rows[start:stop].validate(full=True)
-        except pa.ArrowInvalid:
-            middle = (start + stop) // 2
-            return [start] if middle == start else search(start, middle) + search(middle, stop)
-        return []
-
-    return search(0, len(rows))

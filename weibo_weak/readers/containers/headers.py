@@ -6,13 +6,8 @@ from itertools import islice
 from statistics import mode
 from typing import NamedTuple
 
-from weibo_weak.readers.content import (
-    CHINESE,
-    choose_by_content,
-    holds_no_words,
-    is_sentence,
-    sample_of_rows,
-)
+from weibo_weak.readers.batches import Reader
+from weibo_weak.readers.content import CHINESE, PUNCTUATED, holds_no_words, is_sentence
 from weibo_weak.readers.crawlers import mended_header
 from weibo_weak.readers.decoding import BOM
 from weibo_weak.readers.discovery import printable
@@ -29,13 +24,16 @@ _NAME = re.compile(
 
 
 class Header(NamedTuple):
-    """The header's place among the rows (-1 if columns are only numbered), and what it names."""
+    """What the top of a table says: the data starts at row `start`, under so many `titles`.
 
-    row: int
-    fields: Fields
+    Without a row of names it `is_numbered`.
+    """
+
+    start: int
     titles: int
+    fields: Fields
     settings: IngestSettings
-    notes: tuple[str, ...] = ()
+    is_numbered: bool = False
 
     @property
     def strength(self) -> tuple[int, int]:
@@ -44,10 +42,9 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Iterable[Sequence[str]], settings: IngestSettings) -> Header | None:
-    """The row among the first that names a text column.
-
-    A number as `--text-column` says that there is no header: columns are then numbered from 1.
-    """
+    """The row among the first that names a text column."""
+    if (settings.text_column or "").isdigit():  # It says that there is no header.
+        return None
     head = list(islice(rows, HEADER_ROWS))
     candidates, widest, titles = [], 0, 0
     for number, row in enumerate(head):
@@ -57,43 +54,47 @@ def find_header(rows: Iterable[Sequence[str]], settings: IngestSettings) -> Head
         # A message may be just the word 内容. So a header below the first row must be wider
         # than the rows above it, have two known names, or follow a single title.
         if fields.text and (filled > widest or len(fields.used) > 1 or titles == filled == 1):
-            candidates.append(Header(number, fields, titles, settings))
+            candidates.append(Header(number + 1, titles, fields, settings))
             if len(fields.used) > 1:  # Two known names cannot be a title: look no further.
                 break
         widest, titles = max(widest, filled), titles + (filled > 0)
-    if (settings.text_column or "").isdigit():
-        width = max(map(len, head), default=0)
-        numbered = choose_fields(tuple(str(number + 1) for number in range(width)), settings)
-        return Header(-1, numbered, 0, settings) if numbered.text else None
     return max(candidates, key=lambda header: header.strength, default=None)
 
 
-def settle_header(
-    named: Header | None, rows: Sequence[Sequence[str]], settings: IngestSettings, place: str
-) -> Header:
-    """The header that `find_header` gave, or else one told by the cells, checked by the content."""
-    header = named or _unknown_header(rows, settings)
-    columns = header.fields.columns
-    sample = sample_of_rows(dict(zip(columns, row, strict=False)) for row in rows[header.row + 1 :])
-    settings, notes = choose_by_content(dict.fromkeys(columns, ()) | dict(sample), settings, place)
+def read_header(rows: Sequence[Sequence[str]], reader: Reader) -> Header:
+    """The header by its known names or else by its cells, with roles checked by the content."""
+    header = find_header(rows, reader.settings) or _unknown_header(rows, reader.settings)
+    columns, below = header.fields.columns, rows[header.start :]
+    settings = reader.choose({name: _column(below, at) for at, name in enumerate(columns)})
     if not (fields := choose_fields(columns, settings)).text:
-        shown = columns if header.row >= 0 else column_names(max(rows, key=len))
-        error = no_text(place, shown, settings)
+        shown = column_names(max(rows, key=len)) if header.is_numbered else columns
+        error = no_text(reader.source.name, shown, settings)
         raise NoMessages(f"{error} If there is no header, give its number, counting from 1.")
-    return header._replace(fields=fields, settings=settings, notes=notes)
+    return header._replace(fields=fields, settings=settings)
 
 
 def _unknown_header(rows: Sequence[Sequence[str]], settings: IngestSettings) -> Header:
-    """The first full row if it holds names. Otherwise the columns are numbered."""
+    """The first full row if it holds names. Otherwise the columns are numbered from 1."""
     filled = [sum(1 for cell in row if cell.strip()) for row in rows]
     usual = mode([count for count in filled if count] or [0])
     at = next((at for at, count in enumerate(filled) if count >= min(usual, 2)), 0)
-    first, below = [cell.strip() for cell in rows[at]], rows[at + 1 :]
-    if _holds_names(first, below):
+    first, is_told = [cell.strip() for cell in rows[at]], (settings.text_column or "").isdigit()
+    if not is_told and _holds_names(first, rows[at + 1 :]):
         fields = choose_fields(column_names(first), settings)
-        return Header(at, fields, sum(map(bool, filled[:at])), settings)
-    width = mode(len(row) for row in rows if row)
-    return Header(-1, choose_fields(tuple(str(n + 1) for n in range(width)), settings), 0, settings)
+        return Header(at + 1, sum(map(bool, filled[:at])), fields, settings)
+    # A message whose other cells are empty is no title.
+    at = next((n for n, row in enumerate(rows[:at]) if _is_message("".join(row))), at)
+    widths = [len(row) for row in rows[at:] if row] or [0]
+    numbers = tuple(str(n + 1) for n in range(max(widths) if is_told else mode(widths)))
+    return Header(at, sum(map(bool, filled[:at])), choose_fields(numbers, settings), settings, True)
+
+
+def _is_message(cell: str) -> bool:
+    return bool(CHINESE.search(cell) and PUNCTUATED.search(cell))
+
+
+def _column(rows: Sequence[Sequence[str]], at: int) -> list[str]:
+    return [row[at] for row in rows if row[at:] and row[at]]
 
 
 def _holds_names(cells: list[str], below: Sequence[Sequence[str]]) -> bool:
@@ -102,13 +103,12 @@ def _holds_names(cells: list[str], below: Sequence[Sequence[str]]) -> bool:
         return True
     if any(_VALUE.fullmatch(n) or is_sentence(n) or n.lower() in LABEL_WORDS for n in names):
         return False
-    columns = [[row[at] for row in below if row[at:] and row[at]] for at in range(len(cells))]
-    tops = list(zip(cells, columns, strict=True))
+    columns = [_column(below, at) for at in range(len(cells))]
     return any(
         holds_no_words(column)
         or (column and set(column) <= LABEL_WORDS)
         or (_NAME.fullmatch(name) and any(map(CHINESE.search, column)))
-        for name, column in tops
+        for name, column in zip(cells, columns, strict=True)
         if name
     )
 
@@ -127,7 +127,7 @@ def column_names(cells: Sequence[str]) -> tuple[str, ...]:
 def later_header(cells: Sequence[str], header: Header) -> Fields | None:
     """The columns from here on, if a row is the header again, perhaps with other columns."""
     names, fields = column_names(cells), header.fields
-    if header.row < 0 or fields.text not in names:
+    if header.is_numbered or fields.text not in names:
         return None
     if len(set(names) & set(fields.columns)) < min(2, len(fields.columns)):
         return None

@@ -12,20 +12,12 @@ from itertools import islice
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
-from weibo_weak.readers.batches import DAMAGED_JSON
-from weibo_weak.readers.containers.json_values import (
-    DECODER,
-    is_id,
-    items_in,
-    messages_in,
-    next_value,
-    sample_of,
-)
+from weibo_weak.readers.batches import DAMAGED_JSON, TextReader
+from weibo_weak.readers.containers import json_values
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.content import SAMPLE_ROWS, sample_of_rows
 from weibo_weak.readers.decoding import TextFile
 from weibo_weak.readers.fields import NOT_MESSAGE_KEYS, choose_fields, is_vague_name
-from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
 _WINDOW = 4 << 20
@@ -35,25 +27,30 @@ _COLUMN = re.compile(r'(\[|\{\s*"\d+"\s*:)\s*"')
 _OPENING = re.compile(r'\{\s*("\w{1,50}")')
 
 
-class JsonDocuments(RecordReader):
+class JsonDocuments(TextReader, RecordReader):
     """Positions are ordinals, since a whole document is often one line."""
 
     format = "JSON"
     unit = "record"
 
     def __init__(self, file: TextFile, settings: IngestSettings) -> None:
-        super().__init__(file.source, settings)
-        self.file, self.encoding = file, file.encoding
-        sample = sample_of(file.head)
+        super().__init__(file, settings)
+        sample = json_values.sample_of(file.head)
         text = choose_fields(tuple(sample), settings).text
         if text is None or is_vague_name(text):
             first = islice(self.records(), SAMPLE_ROWS)  # They may be arrays, which have no keys.
             sample = {**sample, **sample_of_rows(r.values for r in first if isinstance(r, Record))}
-        self.choose(sample)
+        self.settings = self.choose(sample)
 
-    def records(self, span: Span | None = None) -> Iterator[Item]:
-        for number, item in enumerate(_Scanner(self).elements("", 0), 1):
-            yield item if isinstance(item, str) else item._replace(number=number)
+    def records(self) -> Iterator[Item]:
+        try:
+            for number, item in enumerate(_Scanner(self).elements("", 0), 1):
+                yield item if isinstance(item, str) else item._replace(number=number)
+        except RecursionError:
+            raise InputError(
+                f"{self.source.name}: JSON nested more than {limits.NESTING} deep, which is the "
+                "limit. Save the messages as a flat list."
+            ) from None
 
 
 class _Scanner:
@@ -67,7 +64,7 @@ class _Scanner:
     def peek(self) -> str:
         """The first character of the next value, with a window's worth of text after it."""
         while True:
-            self.at = next_value(self.text, self.at)
+            self.at = json_values.next_value(self.text, self.at)
             if not self.has_more or len(self.text) - self.at > _WINDOW:
                 return self.text[self.at : self.at + 1]
             chunk = next(self.chunks, "")
@@ -76,7 +73,7 @@ class _Scanner:
     def elements(self, closing: str, depth: int) -> Iterator[Item]:
         """The messages up to `closing`: a bracket, a brace, or the end of the file."""
         if depth > limits.NESTING:
-            raise self.too_deep()
+            raise RecursionError
         while (first := self.peek()) != closing:
             if not first:
                 if not self.is_cut_short:
@@ -97,13 +94,14 @@ class _Scanner:
             self.at += 1
             yield from self.elements("]", depth + 1)
             return
-        is_text = key and choose_fields((key,), self.reader.settings).text
-        if is_text and _COLUMN.match(self.text, self.at):
-            raise self.table_too_large()
+        settings = self.reader.settings
+        if key and choose_fields((key,), settings).text and _COLUMN.match(self.text, self.at):
+            raise InputError(
+                f"{self.reader.source.name}: a table saved by column is damaged, or past the limit "
+                f"of {_WINDOW >> 20} million characters. Save it with orient='records'."
+            )
         try:
-            value, self.at = DECODER.raw_decode(self.text, self.at)
-        except RecursionError:
-            raise self.too_deep() from None
+            value, self.at = json_values.DECODER.raw_decode(self.text, self.at)
         except ValueError as error:
             value, is_large = _UNREAD, self.has_more and _is_cut_by_window(error, len(self.text))
         if value is _UNREAD:
@@ -115,12 +113,9 @@ class _Scanner:
             else:
                 yield self.damaged(self.next_sibling())
         elif key is None:
-            yield from items_in(value, 0, self.reader)
+            yield from json_values.items_in(value, 0, self.reader)
         elif key not in NOT_MESSAGE_KEYS:
-            try:
-                posts = list(messages_in(value, self.reader.settings, is_id(key), depth))
-            except RecursionError:
-                raise self.too_deep() from None
+            posts = json_values.messages_in(value, settings, json_values.is_id(key), depth)
             yield from (Record(0, post) for post in posts)
 
     def next_sibling(self) -> int:
@@ -142,18 +137,6 @@ class _Scanner:
         raw, self.at = self.text[self.at : stop], stop
         self.is_cut_short = stop == len(self.text)
         return self.reader.reject(0, DAMAGED_JSON, raw)
-
-    def table_too_large(self) -> InputError:
-        return InputError(
-            f"{self.reader.source.name}: a table saved by column is damaged, or past the limit of "
-            f"{_WINDOW >> 20} million characters. Save it with orient='records'."
-        )
-
-    def too_deep(self) -> InputError:
-        return InputError(
-            f"{self.reader.source.name}: JSON nested more than {limits.NESTING} deep, which is "
-            "the limit. Save the messages as a flat list."
-        )
 
 
 def _is_cut_by_window(error: ValueError, length: int) -> bool:

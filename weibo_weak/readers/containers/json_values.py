@@ -79,14 +79,11 @@ def messages_in(
         return
     value = _flat_task(value)
     texts = choose_fields(tuple(value), settings).roles["text"]
-    text, has_text = (
-        next(iter(texts), None),
-        any(not isinstance(value[n], dict | list) for n in texts),
-    )
+    has_text = any(not isinstance(value[name], dict | list) for name in texts)
     if has_text and any(_has(value, role, settings) for role in ("id", "date", "label")):
         yield value
         return
-    inner = _table_rows(value, text, settings) or [
+    inner = _table_rows(value, next(iter(texts), None)) or [
         post
         for key, member in value.items()
         if isinstance(member, dict | list) and key not in NOT_MESSAGE_KEYS
@@ -117,9 +114,7 @@ def _has(value: dict[str, Any], role: str, settings: IngestSettings) -> bool:
     return bool(choose_fields(tuple(value), settings).roles[role])
 
 
-def _table_rows(
-    value: dict[str, Any], text: str | None, settings: IngestSettings
-) -> list[dict[str, Any]]:
+def _table_rows(value: dict[str, Any], text: str | None) -> list[dict[str, Any]]:
     """The rows of a table saved by pandas: column by column, or as `columns` and `data`."""
     names, data = value.get("columns"), value.get("data")
     if isinstance(names, list) and isinstance(data, list):

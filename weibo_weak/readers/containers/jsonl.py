@@ -1,8 +1,8 @@
 """JSON lines. Polars reads a block; what it refuses or would misread goes line by line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
-from itertools import groupby
 from operator import and_, or_
 
 import numpy as np
@@ -11,11 +11,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from weibo_weak.readers import limits
-from weibo_weak.readers.batches import DAMAGED_JSON, INVALID_BYTES, TOO_DEEP, Rejected, RowBatch
-from weibo_weak.readers.cells import TEXT, Schema, column_text, unnamed, widen
+from weibo_weak.readers.batches import (
+    DAMAGED_JSON,
+    INVALID_BYTES,
+    TOO_DEEP,
+    Rejected,
+    RowBatch,
+    TextReader,
+)
+from weibo_weak.readers.cells import TEXT, Schema, pieces_as_text, unnamed, widen
 from weibo_weak.readers.containers.json_keys import lines_and_keys
 from weibo_weak.readers.containers.json_values import DECODER, items_in, next_value, sample_of
-from weibo_weak.readers.containers.records import Item, Record, RecordReader
+from weibo_weak.readers.containers.records import Item, Record, gather, schema_of
 from weibo_weak.readers.decoding import TextFile
 from weibo_weak.readers.fields import Fields, choose_fields, may_have_role, no_text
 from weibo_weak.readers.input_files import Span
@@ -33,16 +40,15 @@ _TYPES: dict[object, pa.DataType] = {
 }
 
 
-class JsonLines(RecordReader):
+class JsonLines(TextReader):
     """One message a line, or one page of messages a line."""
 
     format = "JSONL"
 
     def __init__(self, file: TextFile, settings: IngestSettings) -> None:
-        super().__init__(file.source, settings)
-        self.file, self.encoding, self.is_splittable = file, file.encoding, file.is_seekable
-        self.choose(sample_of("".join(file.lines[:30]) or file.head))
-        settings = self.settings
+        super().__init__(file, settings)
+        self.is_splittable = file.is_seekable
+        self.settings = settings = self.choose(sample_of("".join(file.lines[:30]) or file.head))
         head = file.head.encode(errors="surrogateescape")
         self._is_tiny = len(head) < _TINY
         keys: dict[str, None] = {}
@@ -60,10 +66,6 @@ class JsonLines(RecordReader):
             raise no_text(self.source.name, list(others), settings)
         self.fields = choose_fields(tuple(keys), settings)
 
-    def records(self, span: Span | None = None) -> Iterator[Item]:
-        for block, before, *_ in self._blocks(span):
-            yield from self._parse(block, before)
-
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
         has_paths = any("." in name and name not in self.fields.columns for name in wanted)
         is_flat = self.fields.text is not None and not has_paths and not self._is_tiny
@@ -72,14 +74,8 @@ class JsonLines(RecordReader):
         for block, before, lines, keys in self._blocks(span):
             later = sorted(k for k in keys if may_have_role(k, self.settings) and k.isprintable())
             schema = dict.fromkeys([*self.fields.used, *later, *wanted], pl.String())
-            runs, was_clean = (
-                _runs(block, schema, was_clean) if is_flat else ([(block, None)], True)
-            )
-            batches: list[RowBatch] = []
-            for run, table in runs:
-                batches += self._checked(run, table, before, wanted)
-                before += 0 if len(runs) == 1 else run.count(b"\n")
-            batch = RowBatch.join(batches)
+            table, was_clean = _read(block, schema, was_clean) if is_flat else (None, True)
+            batch = RowBatch.join(list(self._checked(block, table, before, wanted)))
             batch.lines = lines
             yield batch
 
@@ -89,7 +85,7 @@ class JsonLines(RecordReader):
             if not self._infer(block, schema):
                 for piece in _pieces(block):
                     if not self._infer(piece, schema):
-                        widen(schema, self.schema_of(self._parse(piece, before)))
+                        widen(schema, schema_of(self, self._parse(piece, before)))
         return schema
 
     def _blocks(self, span: Span | None) -> Iterator[tuple[bytes, int, int, set[str]]]:
@@ -122,9 +118,9 @@ class JsonLines(RecordReader):
         return True
 
     def _checked(
-        self, run: bytes, table: pl.DataFrame | None, before: int, wanted: Sequence[str]
+        self, block: bytes, table: pl.DataFrame | None, before: int, wanted: Sequence[str]
     ) -> Iterator[RowBatch]:
-        """What Polars made of a run of lines, with the rows that it misreads read again."""
+        """What Polars made of a block, with the rows that it misreads read again."""
         if table is not None:
             fields = self._fields_of(table)
             if "longText" in fields.roles["text"] and "longText" not in wanted:
@@ -134,20 +130,19 @@ class JsonLines(RecordReader):
             rows = RowBatch.of(table, fields, wanted).rows
             misread = _misread_rows(table, fields.roles["text"], rows["text"], wanted)
         if table is None or len(misread) > table.height // 100:
-            yield from self.gather(self._parse(run, before), wanted)
+            yield from gather(self, self._parse(block, before), wanted)
             return
         done = 0
         if misread:
-            bounds = _line_bounds(run)
+            bounds = _line_bounds(block)
             filled: Sequence[int] = range(len(bounds) - 1)
             if len(filled) != table.height:
-                filled = [at for at, line in enumerate(run.split(b"\n")) if line.strip()]
+                filled = [at for at, line in enumerate(block.split(b"\n")) if line.strip()]
             for row in misread:
                 at = filled[row]
                 yield RowBatch(rows[done:row], fields)
-                yield from self.gather(
-                    self._parse(run[bounds[at] : bounds[at + 1]], before + at), wanted
-                )
+                line = block[bounds[at] : bounds[at + 1]]
+                yield from gather(self, self._parse(line, before + at), wanted)
                 done = row + 1
         yield RowBatch(rows[done:], fields)
 
@@ -178,28 +173,23 @@ class JsonLines(RecordReader):
                 yield self.reject(number, TOO_DEEP, line)
 
 
-def _runs(
+def _read(
     block: bytes, schema: dict[str, pl.String], try_whole: bool
-) -> tuple[list[tuple[bytes, pl.DataFrame | None]], bool]:
-    """Runs of lines, each with its table or None if Polars refuses it; and whether all was well."""
+) -> tuple[pl.DataFrame | None, bool]:
+    """The table, with nulls for the lines that Polars refuses; and whether there were none."""
+    for check in (None, _is_in_braces, _is_object)[not try_whole :]:
+        lines = _blank_damaged_lines(block, check) if check else block
+        with suppress(pl.exceptions.PolarsError):
+            return pl.read_ndjson(lines, schema=schema), lines is block
+    return None, False
 
-    def read(lines: bytes) -> pl.DataFrame | None:
-        try:
-            return pl.read_ndjson(lines, schema=schema)
-        except pl.exceptions.PolarsError:
-            return None
 
-    if try_whole and (table := read(block)) is not None:
-        return [(block, table)], True
-    emptied = _blank_damaged_lines(block)
-    if (table := read(emptied)) is not None:
-        return [(block, table)], emptied is block
-    runs = []
-    pairs = ((piece, read(piece)) for piece in _pieces(block))
-    for is_refused, group in groupby(pairs, lambda pair: pair[1] is None):
-        pieces, tables = zip(*group, strict=True)
-        runs.append((b"".join(pieces), None if is_refused else pl.concat(tables)))
-    return runs, False
+def _is_in_braces(lines: pl.Series) -> pl.Series:
+    return lines.str.starts_with("{") & lines.str.ends_with("}")
+
+
+def _is_object(lines: pl.Series) -> pl.Series:
+    return lines.str.json_path_match("$").str.starts_with("{")
 
 
 def _line_bounds(block: bytes) -> NDArray[np.int64]:
@@ -208,18 +198,12 @@ def _line_bounds(block: bytes) -> NDArray[np.int64]:
     return np.concatenate([[0], breaks + 1, [len(block)]])
 
 
-def _blank_damaged_lines(block: bytes) -> bytes:
-    """The block with `{}` for each line that is cut short or is not UTF-8, to be read again."""
-    data, bounds = np.frombuffer(block, np.uint8), _line_bounds(block)
-    ends = bounds[1:] - 1
-    for ending in b"\n\r":
-        ends = ends - (data[ends] == ending)
-    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(block)]
-    lines = pl.Series(pa.Array.from_buffers(pa.large_binary(), len(ends), buffers))
-    is_invalid = column_text(lines).is_null().to_numpy()
-    is_cut = (data[bounds[:-1]] != ord("{")) | (data[ends] != ord("}"))
-    pieces, done = [], 0
-    for at in np.flatnonzero(is_invalid | is_cut).tolist():
+def _blank_damaged_lines(block: bytes, check: Callable[[pl.Series], pl.Series]) -> bytes:
+    """The block with `{}` for each line that fails `check` or is not UTF-8, to be read again."""
+    bounds, done = _line_bounds(block), 0
+    pieces: list[bytes] = []
+    is_sound = check(pieces_as_text(block, bounds).str.strip_chars_end()).fill_null(False)
+    for at in (~is_sound).arg_true():
         if block[bounds[at] : bounds[at + 1]].strip():
             pieces += [block[done : bounds[at]], b"{}\n"]
             done = bounds[at + 1]

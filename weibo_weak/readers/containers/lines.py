@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from statistics import mode
 
 import polars as pl
 
-from weibo_weak.readers import limits
-from weibo_weak.readers.batches import INVALID_BYTES, RAGGED, TOO_LONG, Reader, RowBatch
+from weibo_weak.readers.batches import RowBatch, TextReader
 from weibo_weak.readers.cells import Schema, column_text, text_schema
+from weibo_weak.readers.containers.delimited import delimiter_by_shape
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import BOM, TextFile
-from weibo_weak.readers.fields import choose_fields
+from weibo_weak.readers.fields import OWN_NAMES, choose_fields
 from weibo_weak.readers.input_files import Span
 from weibo_weak.readers.labels import KNOWN_LABELS
-from weibo_weak.recipe import IngestSettings
 
 _ID, _TEXT = r"(?P<id>\d+)", r"(?P<text>.*)"
 _LABEL = rf"(?P<label>[-+]?\d(?:\.0)?|(?i:{'|'.join(KNOWN_LABELS)}))"
@@ -30,7 +28,7 @@ _LAYOUTS = [
     re.compile(rf"(?P<id>\d{{6,}}),{_TEXT}"),
     re.compile(rf"<(?P<id>(?i:doc)[\d_-]+)>{_TEXT}</(?i:doc)[\d_-]+>"),
 ]
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_QUOTED = r'^"((?:[^"]|"")*)"$'
 
 
 def find_layout(lines: Sequence[str]) -> re.Pattern[str] | None:
@@ -40,39 +38,19 @@ def find_layout(lines: Sequence[str]) -> re.Pattern[str] | None:
         # Stripping a line that has no text also took the tab before it.
         textless = sum("\t" not in line and bool(layout.fullmatch(line + "\t")) for line in lines)
         misfits = len(lines) - len(fitting) - (textless if "\t" in layout.pattern else 0)
-        if fitting and misfits <= (len(lines) + 6) // 10 and not _has_more_columns(fitting):
-            return layout
+        if fitting and misfits <= (len(lines) + 6) // 10:
+            texts = "\n".join(match["text"] for match in fitting)
+            if not delimiter_by_shape(texts):  # Else the texts hold more columns.
+                return layout
     return None
 
 
-def is_table(lines: Sequence[str]) -> bool:
-    """Whether nearly every line has the same number of cells, as messages do not.
-
-    Sentences have commas too, so there one column must also be free of Chinese.
-    """
-    for delimiter in "\t,;|":
-        rows = [_QUOTED.sub("", line).split(delimiter) for line in lines]
-        width = mode(map(len, rows)) if rows else 0
-        rows = [row for row in rows if len(row) == width]
-        if width > 1 and len(rows) >= max(0.9 * len(lines), 2):
-            columns = zip(*rows[1:], strict=True)
-            has_plain_column = any("".join(column).isascii() for column in columns)
-            if delimiter == "\t" or (has_plain_column and len(rows) > 2):
-                return True
-    return False
-
-
-def _has_more_columns(matches: Sequence[re.Match[str]]) -> bool:
-    return is_table([match["text"] for match in matches])
-
-
-class Lines(Reader):
+class Lines(TextReader):
     """Nothing is quoted in most such files, so a text may hold commas and quotes as they come."""
 
     def __init__(self, file: TextFile, layout: re.Pattern[str] | None) -> None:
-        # The columns are named here, so the names that the user gave are for other files.
-        super().__init__(file.source, IngestSettings())
-        self.file, self.encoding, self.is_splittable = file, file.encoding, file.is_seekable
+        super().__init__(file, OWN_NAMES)
+        self.is_splittable = file.is_seekable
         self.layout = layout
         self.format = f"lines of {', '.join(layout.groupindex)}" if layout else "plain lines"
         columns = tuple(layout.groupindex) if layout else ("text",)
@@ -99,29 +77,20 @@ class Lines(Reader):
             table = lines.to_frame()
             is_blank = (lines.str.strip_chars() == "") & (not self.keeps_blank_rows)
         is_row, texts = ~is_blank.fill_null(False), table["text"]
-        is_bad = is_row & (texts.str.len_bytes() > limits.MESSAGE_BYTES).fill_null(True)
         if self.source.suffix in (".csv", ".tsv"):
-            inner = texts.str.extract(f"^{_QUOTED.pattern}$").str.replace_all('""', '"')
+            inner = texts.str.extract(_QUOTED).str.replace_all('""', '"')
             table = table.with_columns(inner.fill_null(texts))
-        batch = RowBatch.of(table.filter(is_row & ~is_bad), self.fields, wanted)
+        batch = RowBatch.of(table.filter(is_row), self.fields, wanted)
+        numbers = is_row.arg_true().cast(pl.Int64) + before + 1
+        self.drop_bad_texts(batch, raw.filter(is_row), numbers, texts.is_null().filter(is_row))
         batch.lines = len(raw)
-        rows_before = (is_row & ~is_bad).cum_sum()
-        for at in is_bad.arg_true():
-            reason = INVALID_BYTES if lines[at] is None else TOO_LONG if texts[at] else RAGGED
-            batch.rejected.append(
-                self.reject(before + at + 1, reason, raw[at]).after(rows_before[at])
-            )
         return batch
 
 
-class WholeText(RecordReader):
+class WholeText(TextReader, RecordReader):
     """A file that is one message, as in a corpus that has a folder for each label."""
 
     format = "one text"
 
-    def __init__(self, file: TextFile) -> None:
-        super().__init__(file.source, IngestSettings())
-        self.file, self.encoding = file, file.encoding
-
-    def records(self, span: Span | None = None) -> Iterator[Item]:
+    def records(self) -> Iterator[Item]:
         yield Record(1, {"text": "\n".join(self.file.lines)})

@@ -50,11 +50,11 @@ class RecordReader(Reader):
     """A reader that only has to yield records."""
 
     @abstractmethod
-    def records(self, span: Span | None = None) -> Iterator[Item]:
+    def records(self) -> Iterator[Item]:
         """Every row of the source, read or rejected."""
 
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
-        batches = self.gather(self.records(span), wanted)
+        batches = gather(self, self.records(), wanted)
         first = next(batches)
         if not (first.fields.columns or first.rejected):
             raise NoMessages(f"{self.source.name}: {NO_ROWS}")
@@ -64,32 +64,31 @@ class RecordReader(Reader):
         yield from batches
 
     def schema(self) -> Schema:
-        return self.schema_of(self.records())
+        return schema_of(self, self.records())
 
-    def schema_of(self, items: Iterable[Item]) -> Schema:
-        """The columns of the messages among `items`."""
-        schema: Schema = {}
-        shapes = set()
-        for item in items:
-            if isinstance(item, Record):
-                shape = (tuple(item.values), tuple(map(_type_of, item.values.values())))
-                if (
-                    shape not in shapes
-                    and (item.fields or choose_fields(shape[0], self.settings)).text
-                ):
-                    shapes.add(shape)
-                    widen(schema, {name: _FIELDS[kind] for name, kind in zip(*shape, strict=True)})
-        return schema
 
-    def gather(self, items: Iterable[Item], wanted: Sequence[str]) -> Iterator[RowBatch]:
-        """`items` as one batch or more."""
-        builder = _BatchBuilder(self, wanted)
-        for item in items:
-            builder.add(item)
-            if builder.size > BLOCK or len(builder.rows) + len(builder.rejected) >= _BATCH_ROWS:
-                yield builder.batch()
-                builder = _BatchBuilder(self, wanted, builder.fields)
-        yield builder.batch()
+def schema_of(reader: Reader, items: Iterable[Item]) -> Schema:
+    """The columns of the messages among `items`."""
+    schema: Schema = {}
+    shapes = set()
+    for item in items:
+        if isinstance(item, Record):
+            names, kinds = shape = tuple(item.values), tuple(map(_type_of, item.values.values()))
+            if shape not in shapes and (item.fields or choose_fields(names, reader.settings)).text:
+                shapes.add(shape)
+                widen(schema, dict(zip(names, map(_FIELDS.__getitem__, kinds), strict=True)))
+    return schema
+
+
+def gather(reader: Reader, items: Iterable[Item], wanted: Sequence[str]) -> Iterator[RowBatch]:
+    """`items` as one batch or more."""
+    builder = _BatchBuilder(reader, wanted)
+    for item in items:
+        builder.add(item)
+        if builder.size > BLOCK or len(builder.rows) + len(builder.rejected) >= _BATCH_ROWS:
+            yield builder.batch()
+            builder = _BatchBuilder(reader, wanted, builder.fields)
+    yield builder.batch()
 
 
 class _BatchBuilder:
@@ -121,13 +120,11 @@ class _BatchBuilder:
         original = values
         if isinstance(values.get("longText"), dict | bool):
             values = {**values, "longText": _nested(values, "longText.longTextContent")}
-        row = [
-            _first(values, role, names) if (names := fields.roles[role]) else None for role in ROLES
-        ]
+        row = [_first(values, fields.roles[role], role == "text") for role in ROLES]
         row[0] = text = row[0] or ""
         if fields.roles["quoted"] and str(values["quoted"]).startswith("//@"):
             row[0] = f"{text} {values['quoted']}"
-        if len(text) > limits.MESSAGE_BYTES // 4 and _bytes(text) > limits.MESSAGE_BYTES:
+        if len(text.encode(errors="ignore")) > limits.MESSAGE_BYTES:
             return TOO_LONG
         row += [as_text(_nested(original, name)) for name in self.wanted]
         content = "".join(filter(None, row))
@@ -160,18 +157,10 @@ def _type_of(value: Any) -> type:
     return type(value) if type(value) in _FIELDS and not is_too_long else str
 
 
-def _bytes(text: str) -> int:
-    return len(text.encode(errors="ignore"))
-
-
-def _first(values: dict[str, Any], role: str, names: Sequence[str]) -> str | None:
+def _first(values: dict[str, Any], names: Sequence[str], is_text: bool) -> str | None:
     for name in names:
-        is_nested_text = role == "text" and isinstance(values[name], dict | list)
-        if (
-            not is_nested_text
-            and (text := as_text(values[name]))
-            and (name == names[-1] or text.strip())
-        ):
+        text = None if is_text and isinstance(values[name], dict | list) else as_text(values[name])
+        if text and (name == names[-1] or text.strip()):
             return text
     return None
 

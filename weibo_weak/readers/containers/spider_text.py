@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 
 from weibo_weak.readers import limits
-from weibo_weak.readers.batches import RAGGED
+from weibo_weak.readers.batches import RAGGED, TextReader
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.decoding import TextFile
-from weibo_weak.readers.input_files import Span
-from weibo_weak.recipe import IngestSettings
 
 _START = re.compile(r"(原创)?微博内容[:：]\s*")
 _DETAIL = re.compile(r"(微博位置|发布时间|点赞数|转发数|评论数|发布工具)[:：] ?(.*)")
+_TOOL = re.compile(r"(发布工具)[:：] ?(.*)")
 _COUNTS = re.compile(r"点赞数[:：] ?\d+\s+转发数[:：] ?\d+\s+评论数[:：] ?\d+\s*")
 
 
@@ -21,29 +20,20 @@ def is_spider_text(file: TextFile) -> bool:
     return bool(lines) and lines[0].startswith("用户信息") and any(map(_START.fullmatch, lines))
 
 
-class SpiderText(RecordReader):
+class SpiderText(TextReader, RecordReader):
     """A post ends at its `发布工具` line or, in the earliest files, at its line of counts."""
 
     format = "weiboSpider TXT"
 
-    def __init__(self, file: TextFile) -> None:
-        super().__init__(file.source, IngestSettings())
-        self.file, self.encoding = file, file.encoding
-
-    def records(self, span: Span | None = None) -> Iterator[Item]:
+    def records(self) -> Iterator[Item]:
         text: list[str] = []
         number = size = posts = 0
+        ending = _TOOL if "发布工具" in self.file.head else _COUNTS
         for number, line in enumerate(self._lines(), 1):
             if _START.fullmatch(line):  # What came before it is about the user.
                 text, size, posts = [], 0, 0
-            elif _COUNTS.fullmatch(line) and "发布工具" not in self.file.head:
-                posts += 1
-                yield Record(
-                    number, {"微博内容": "\n".join(text).strip().removeprefix(f"{posts}:")}
-                )
-                text, size = [], 0
-            elif (detail := _DETAIL.fullmatch(line)) and detail[1] == "发布工具":
-                details, posts = {detail[1]: detail[2]}, posts + 1
+            elif ending.fullmatch(line):
+                details, posts = dict(_TOOL.findall(line)), posts + 1
                 # From the end, since a post may itself have a line such as `发布时间：明天`.
                 while text and (detail := _DETAIL.fullmatch(text[-1])) and detail[1] not in details:
                     details[detail[1]] = detail[2]

@@ -13,18 +13,11 @@ from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import PASSED_OVER, REPEATED_HEADER
 from weibo_weak.readers.cells import as_text
-from weibo_weak.readers.containers.headers import (
-    ABOVE_HEADER,
-    find_header,
-    later_header,
-    settle_header,
-)
+from weibo_weak.readers.containers import headers
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.content import SAMPLE_ROWS
 from weibo_weak.readers.fields import NO_ROWS, NoMessages
-from weibo_weak.readers.input_files import DAMAGE, Span, check_expansion, is_workbook
-
-_UNREADABLE: tuple[type[Exception], ...] = (CalamineError, *DAMAGE)
+from weibo_weak.readers.input_files import check_expansion, is_workbook, reading
 
 
 class Workbook(RecordReader):
@@ -32,32 +25,31 @@ class Workbook(RecordReader):
 
     format = "spreadsheet"
 
-    def records(self, span: Span | None = None) -> Iterator[Item]:
+    def records(self) -> Iterator[Item]:
         refusals: list[NoMessages] = []
         has_messages = False
         for sheet in self._sheets():
             rows = sheet.iter_rows(empty_as_none=True)
             head = list(islice(rows, SAMPLE_ROWS))
             cells = list(map(_texts, head))
+            is_named = self.notes or headers.find_header(cells, self.settings)
             try:
-                named = find_header(cells, self.settings)
                 # Beside a sheet of messages, a sheet with unknown names may well be notes.
-                if has_messages and not named and not self.notes:
+                if has_messages and not is_named:
                     raise NoMessages
-                header = settle_header(named, cells, self.settings, self.source.name)
+                header = headers.read_header(cells, self)
             except NoMessages as error:
                 refusals.append(error)
                 yield f"{PASSED_OVER} sheet `{sheet.name}`, which has no text column"
                 continue
-            self.notes.update(header.notes)
             has_messages = True
-            yield from [ABOVE_HEADER] * header.titles
+            yield from [headers.ABOVE_HEADER] * header.titles
             unit = f"sheet {sheet.name}, row"
-            for number, row in enumerate(chain(head[header.row + 1 :], rows), header.row + 2):
+            for number, row in enumerate(chain(head[header.start :], rows), header.start + 1):
                 is_blank = all(cell is None or not str(cell).strip() for cell in row)
                 if is_blank and not self.keeps_blank_rows:
                     continue
-                if header.fields.text in row and (later := later_header(_texts(row), header)):
+                if later := header.fields.text in row and headers.later_header(_texts(row), header):
                     header = header._replace(fields=later)
                     yield self.reject(number, REPEATED_HEADER, ",".join(_texts(row)), unit)
                 else:
@@ -68,20 +60,17 @@ class Workbook(RecordReader):
             raise refusals[0] if refusals else NoMessages(f"{self.source.name}: {NO_ROWS}")
 
     def _sheets(self) -> Iterator[CalamineSheet]:
-        try:
-            with self.source.on_disk() as path, path.open("rb") as file:
-                if self.source.head.startswith(b"PK"):
-                    self._check_size(path)
-                with CalamineWorkbook.from_filelike(file) as workbook:
-                    for sheet in workbook.sheets_metadata:
-                        if sheet.typ == SheetTypeEnum.WorkSheet:
-                            found = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
-                            yield from [found] if found.height else []
-        except _UNREADABLE as error:
-            raise InputError(
-                f"{self.source.name} is cut short, damaged or locked ({error}). Save it again "
-                "without a password."
-            ) from None
+        with (
+            reading(self.source.name, CalamineError, advice="Save it again without a password."),
+            self.source.on_disk() as path,
+        ):
+            if self.source.head.startswith(b"PK"):
+                self._check_size(path)
+            with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+                for sheet in workbook.sheets_metadata:
+                    if sheet.typ == SheetTypeEnum.WorkSheet:
+                        found = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                        yield from [found] if found.height else []
 
     def _check_size(self, path: Path) -> None:
         with zipfile.ZipFile(path) as archive:

@@ -10,11 +10,11 @@ from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
+from weibo_weak.readers.batches import TextReader
 from weibo_weak.readers.containers.records import Item, Record, RecordReader
 from weibo_weak.readers.content import sample_of_rows
 from weibo_weak.readers.decoding import BOM, TextFile
 from weibo_weak.readers.fields import NOT_MESSAGE_KEYS, choose_fields
-from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
 _INLINE = {"a", "b", "br", "em", "i", "img", "span", "strong"}
@@ -30,21 +30,20 @@ _FIELD = re.compile(r'<([\w-]++)(?=[^<>]*+>(?:<!\[CDATA\[)?([^<]*[^<\s]))|\s([\w
 _REMOVED = "removed a character that XML forbids from {}"
 
 
-class XmlDocuments(RecordReader):
+class XmlDocuments(TextReader, RecordReader):
     """Entities that a DTD declares are refused, never expanded."""
 
     format = "XML"
     unit = "record"
 
     def __init__(self, file: TextFile, settings: IngestSettings) -> None:
-        super().__init__(file.source, settings)
-        self.file, self.encoding = file, file.encoding
+        super().__init__(file, settings)
         pairs = _FIELD.findall(file.head[:50_000])
         fields = ({tag or key: text or value} for tag, text, key, value in pairs)
         if not any(_NAMED_BY_ID.fullmatch(tag) for tag, *_ in pairs):
-            self.choose(sample_of_rows(fields))
+            self.settings = self.choose(sample_of_rows(fields))
 
-    def records(self, span: Span | None = None) -> Iterator[Item]:
+    def records(self) -> Iterator[Item]:
         target = _MessageCollector(self)
         parser = DefusedXMLParser(target=target)
         in_cdata = False
@@ -138,8 +137,7 @@ class _MessageCollector:
         self.depth -= 1
         if self.depth and tag in _INLINE:
             return
-        element = self.open.pop()
-        if element.is_other:
+        if (element := self.open.pop()).is_other:
             return
         text = "".join(element.text)
         if not element.is_leaf or (not text.strip() and self._names_text(*element.values)):
