@@ -37,7 +37,7 @@ class IngestSettings(Settings, frozen=True):
     positive: str | None = None
     keep: tuple[str, ...] = ()
     year: Annotated[int, Meta(ge=1990, le=2099)] | None = None
-    number_zone: Literal["utc", "beijing"] = "utc"
+    number_zone: Literal["utc", "always_utc", "beijing"] = "utc"
     store: bool = True
 
 

@@ -135,9 +135,12 @@ def test_hugging_face_labels_go_by_their_names(form, tmp_path):
 @pytest.mark.parametrize(
     ("content", "name"),
     [
-        *((pickle.dumps(TEXTS, protocol), "pickle") for protocol in (0, 2, 5)),
+        *((pickle.dumps(TEXTS, protocol), "pickle") for protocol in (0, 1, 2, 5)),
         (pickle.dumps(FRAME), "pickle"),
         (repr(TEXTS), "repr"),
+        (repr(dict(enumerate(TEXTS))), "repr"),
+        (f"OrderedDict([('text', '{TEXTS[0]}')])", "repr"),
+        (f"--\nCOPY public.weibo (id, text) FROM stdin;\n1\t{TEXTS[0]}\n", "SQL dump"),
         ("\n".join(map(repr, enumerate(TEXTS))), "repr"),
         (f"-- dump\nINSERT INTO t (id, content, n) VALUES\n(1, '{TEXTS[0]}', 2);", "SQL dump"),
     ],
@@ -251,3 +254,65 @@ def test_one_text_is_a_table_but_one_error_is_not(save, read):
     assert read(save("a.csv", TEXTS[0])).texts == TEXTS[:1]
     with pytest.raises(InputError, match="no text column"):
         read(save("a.json", '{"ok": 0, "msg": "请求过于频繁，请稍后再试"}'))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.txt", "a.xlsx"])
+@pytest.mark.parametrize(("first", "kept"), [("微博情感数据", 0), ("还没标，先放着", 1)])
+def test_title_above_a_table_without_a_header_is_no_row(name, first, kept, tmp_path, read):
+    frame = pd.DataFrame([[first, None], *zip(TEXTS * 2, CLASSES * 2, strict=True)])
+    write = frame.to_excel if name == "a.xlsx" else frame.to_csv
+    write(tmp_path / name, header=False, index=False)
+    found = read(tmp_path / name)
+    assert (found.texts, found.labels[kept:]) == ([first] * kept + TEXTS * 2, CLASSES * 2)
+    assert any("for a title" in note for note in found.notes) != kept
+
+
+def test_header_of_unknown_names_may_come_again(save, read):
+    found = read(save("a.csv", FRAME[["comment", "说了啥"]].to_csv(index=False) * 2))
+    assert (found.texts, found.rejected) == (TEXTS * 2, [(6, "repeated header")])
+
+
+@pytest.mark.parametrize("line", ["{1}：{0}", "{1}，{0}", "7_!_{1}_!_{0}", "4900000 {1} {0}"])
+def test_label_does_not_stay_in_the_text(line, save):
+    content = "\n".join(map(line.format, TEXTS, CLASSES))
+    assert gold_of(save("a.txt", content)) == (TEXTS, CLASSES)
+
+
+def test_commas_in_english_lines_make_no_table(save, read):
+    texts = ["hello there, my friend", "bad day, really, bad", "nice one, ok", "no, no, no, no"]
+    assert read(save("a.txt", "\n".join(f"1,{text}" for text in texts))).texts == texts
+
+
+@pytest.mark.parametrize("name", ["非负面.txt", "不开心.txt", "not_happy.txt", "开心麻花.txt"])
+def test_name_that_only_contains_a_label_is_none(name, save, read):
+    assert read(save(name, "\n".join(TEXTS))).labels == [None] * 4
+
+
+def first_time(path, out, **settings):
+    manifest = weibo_weak.ingest(path, out, recipe=load_recipe(None, settings))
+    return f"{pl.read_parquet(out / '*.parquet')['created_at'][0]:%R}", " ".join(manifest.notes)
+
+
+@pytest.mark.filterwarnings("ignore:The default formatting of datetime")
+@pytest.mark.parametrize("orient", ["columns", "split", "index", "records", "lines"])
+def test_dates_that_pandas_wrote_keep_their_clock(orient, tmp_path):
+    frame = pd.DataFrame({"text": TEXTS * 99, "date": pd.Timestamp("2023-06-01 12:00")})
+    path, out, is_lines = tmp_path / "a.json", tmp_path / "out", orient == "lines"
+    frame.to_json(path, orient="records" if is_lines else orient, lines=is_lines)
+    time, notes = first_time(path, out)
+    assert time == "12:00" and "for Beijing time" in notes
+    assert first_time(path, out, **{"ingest.number_zone": "always_utc"})[0] == "20:00"
+
+
+@pytest.mark.parametrize(
+    ("stamp", "style"),
+    [
+        (1685592000000, {}),
+        (1685592000000, {"separators": ",:", "ensure_ascii": False}),
+        (1685592000123, {"separators": ",:"}),
+        (1685592000, {"separators": ",:"}),
+    ],
+)
+def test_stamps_of_crawlers_are_instants(stamp, style, save, tmp_path):
+    path = save("a.jsonl", json.dumps({"text": TEXTS[0], "date": stamp}, **style))
+    assert first_time(path, tmp_path / "out")[0] == "12:00"

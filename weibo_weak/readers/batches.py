@@ -146,6 +146,8 @@ class Reader(ABC):
     is_splittable = False
     # Whether empty cells, or a blank line among bare texts, count as a row, as in `predict`.
     keeps_blank_rows = False
+    # Whether dates that are numbers count from 1970 on the writer's own clock.
+    has_clock_times = False
 
     def __init__(self, source: InputFile, settings: IngestSettings) -> None:
         self.source = source

@@ -51,15 +51,14 @@ def widen(schema: Schema, more: Schema) -> None:
     for name, field in more.items():
         known = schema.setdefault(name, field)
         kinds = (known.type, field.type)
+        is_same = len({(each.type, each.metadata == HOLDS_JSON) for each in (known, field)}) == 1
         if known.type == pa.null():
             schema[name] = field
-        elif field.type == pa.null():
+        elif is_same or field.type == pa.null():
             continue
-        elif all(map(pa.types.is_integer, kinds)) and known.type != field.type:
+        elif all(map(pa.types.is_integer, kinds)):
             schema[name] = unnamed(TEXT if pa.uint64() in kinds else pa.int64())
-        elif known.type != field.type or (known.metadata == HOLDS_JSON) != (
-            field.metadata == HOLDS_JSON
-        ):
+        else:
             are_numbers = all(pa.types.is_integer(k) or pa.types.is_floating(k) for k in kinds)
             schema[name] = unnamed(pa.float64() if are_numbers else TEXT)
 

@@ -16,9 +16,8 @@ _EXCEL_1970 = 25_569
 _CLOCK = (
     r"(?:[\sT_,]*(?P<half>上午|下午)?\s*(?P<hour>\d{1,2})[:：时点](?P<minute>\d{1,2})分?"
     r"(?:[:：]?(?P<second>\d{1,2})(?:[.,]\d+)?秒?)?\s*(?P<meridiem>(?i:[ap]m))?"
-    r"\s*(?P<utc>Z|UTC|GMT)?(?:(?P<zone>[+-]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+    r"\s*(?P<utc>Z|UTC|GMT)?(?P<zone>[+-]\d\d(?::?\d\d)?)?)?$"
 )
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 
 Spelling = Callable[[pl.Series], pl.Series]
 
@@ -48,6 +47,12 @@ def parse_dates(texts: pl.Series, settings: IngestSettings | None = None) -> pl.
     return (seconds * 1_000_000).cast(TIMESTAMP)
 
 
+def as_clock_times(cells: pl.Series) -> pl.Series:
+    """Cells that count thousandths of a second from 1970, as times without a zone."""
+    times = cells.str.extract(r"^(\d{12,13})$").cast(pl.Int64).cast(pl.Datetime("ms"))
+    return times.dt.to_string("%F %T").fill_null(cells)
+
+
 def _formatted(pattern: str) -> Spelling:
     def read(texts: pl.Series) -> pl.Series:
         times = texts.str.to_datetime(pattern, time_unit="ms", strict=False, cache=False)
@@ -69,7 +74,7 @@ def _number(texts: pl.Series) -> pl.Series:
     return texts.to_frame().select(pl.coalesce(seconds, *scaled).cast(pl.Int64)).to_series()
 
 
-def _written(date: str) -> Spelling:
+def _written(date: str, month_format: str = "%m") -> Spelling:
     """A spelling with the groups year, month and day, or year, one and other in either order."""
 
     def read(texts: pl.Series) -> pl.Series:
@@ -86,26 +91,15 @@ def _written(date: str) -> Spelling:
             is_month_first = (other > 12) | month_first
             number["day"] = pl.when(is_day_first).then(one).when(is_month_first).then(other)
             number["month"] = one + other - number["day"]
-        else:
-            name = pl.col("month").str.to_lowercase().str.head(3)
-            named = name.replace_strict(_MONTHS, range(1, 13), default=None)
-            number["month"] = number["month"].fill_null(named)
-        day = pl.format("{}-{}-{}", number["year"], number["month"], number["day"])
-        midnight = day.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int64) * 86_400
+        elif month_format == "%b":
+            number["month"] = pl.col("month").str.head(3)
         half = pl.coalesce("half", pl.col("meridiem").str.to_lowercase())
-        hour = (
-            pl.when(half.is_null())
-            .then(number["hour"])
-            .otherwise(number["hour"] % 12 + 12 * half.is_in(["下午", "pm"]))
-        )
-        clock = pl.sum_horizontal(hour * 3600, number["minute"] * 60, number["second"])
-        sign = 1 - 2 * pl.col("zone").str.starts_with("-").cast(pl.Int64)
-        zone = pl.coalesce(
-            number["zone"] * 3600 + sign * number["zone_minute"].fill_null(0) * 60,
-            pl.when(pl.col("utc").is_not_null()).then(0).otherwise(_BEIJING),
-        )
-        is_time = pl.all_horizontal(hour < 24, number["minute"] < 60).fill_null(True)
-        return groups.select(pl.when(is_time).then(midnight + clock - zone)).to_series()
+        hour = (number["hour"] % 12 + 12 * half.is_in(["下午", "pm"])).fill_null(number["hour"])
+        clock = [part.fill_null(0) for part in (hour, number["minute"], number["second"])]
+        zone = pl.coalesce("zone", pl.col("utc").str.replace(".+", "+00"), pl.lit("+08"))
+        day = [number[part] for part in ("year", "month", "day")]
+        plain = groups.select(pl.format("{} {} {} {}:{}:{} {}", *day, *clock, zone)).to_series()
+        return _formatted(f"%Y {month_format} %d %H:%M:%S %#z")(plain)
 
     return read
 
@@ -125,6 +119,6 @@ _WRITTEN = (
     _written(r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"),
     _written(r"(?P<day>\d{1,2})\.(?P<month>\d{1,2})\.(?P<year>\d{4})"),
     _written(r"(?P<one>\d{1,2})[-/](?P<other>\d{1,2})[-/](?P<year>\d{4})"),
-    _written(r"(?:\w+, )?(?P<day>\d{1,2})[- ](?P<month>[A-Za-z]+)[- ](?P<year>\d{4})"),
-    _written(r"(?P<month>[A-Za-z]+)\.? (?P<day>\d{1,2}),? (?P<year>\d{4})"),
+    _written(r"(?:\w+, )?(?P<day>\d{1,2})[- ](?P<month>[A-Za-z]+)[- ](?P<year>\d{4})", "%b"),
+    _written(r"(?P<month>[A-Za-z]+)\.? (?P<day>\d{1,2}),? (?P<year>\d{4})", "%b"),
 )

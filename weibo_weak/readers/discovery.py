@@ -1,7 +1,6 @@
 """From the paths that a user gives to the files that may hold messages."""
 
 import glob
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -166,11 +165,9 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     if folder.resolve() in seen:  # A link back to a folder above.
         return
     seen.add(folder.resolve())
-    with os.scandir(folder) as scan:
-        entries = sorted(scan, key=lambda entry: entry.name)
-    for entry in entries:
-        path = folder / entry.name
-        if is_hidden_or_system(entry.name):
+    for name in sorted(path.name for path in folder.iterdir()):
+        path = folder / name
+        if is_hidden_or_system(name):
             continue
         if path.is_file():
             yield path

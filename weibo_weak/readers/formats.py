@@ -20,18 +20,26 @@ from weibo_weak.readers.input_files import InputFile
 from weibo_weak.readers.path_columns import folder_label
 from weibo_weak.recipe import IngestSettings
 
+_SQL_DUMP = "an SQL dump. Load it into its database, and export the table as CSV."
 _NOT_READ = {
     rb"Rar!\x1a|7z\xbc\xaf|.{257}ustar[\0 ]": "a tar, rar or 7z archive. Unpack it first.",
-    rb"\x80[\x02-\x05][\x95\]}(c]|\([dl]p\d+\r?\n": (
+    rb"\x80[\x02-\x05][\x95\]}(c]|\([dl]p\d+\r?\n|[\]}]q[\0\x01]": (
         "a Python pickle, which could run code if it were opened. Load it yourself, and save it as "
         "Parquet or JSONL."
     ),
     rb"Obj\x01|ORC[\0-\x1f]": "an Avro or ORC file. Export it as Parquet.",
     rb".{4}[\x02\x07\x10\x12]_id\0": "MongoDB's BSON. Convert it with bsondump.",
 }
-_SQL_START = re.compile(r"(?i)--|/\*|#\s|(set|use|drop|create|insert|replace|lock|begin|pragma)\s")
-_SQL = re.compile(r"(?im)^((insert|replace)( ignore)? into|create table)\s+[\w`\"\[]")
-_REPR = re.compile(r"""[\[(\s]*(\{\s*u?'[^'\n]*'\s*:|[\[(]\s*(-?\d+, )*u?'[^'\n]*'[,\])])|b'\\x""")
+_NOT_MESSAGES = {
+    r"(?ims)(?=--|/\*|#\s|(set|use|drop|create|insert|replace|lock|begin|pragma|copy)\s)"
+    r""".*?^(((insert|replace)( ignore)? into|create table)\s+[\w`"\[]"""
+    r"|copy [^\n]* from stdin)": _SQL_DUMP,
+    r"""(OrderedDict)?[\[(\s]*(\{\s*(\d+: *u?'|u?'[^'\n]*'\s*:)"""
+    r"""|[\[(]\s*(-?\d+, )*u?'[^'\n]*'[,\])])|b'\\x""": (
+        "Python's repr of a list or dict, not JSON. Read it with ast.literal_eval, and save it "
+        "with json.dump."
+    ),
+}
 _JSON = re.compile(r'[\s\[]*(\{\s*["}]|\[\s*\]\s*$|\[\s*"[^"\n]*"\s*,|\[\s*\[\s*\d+\s*,)')
 _PAGE = re.compile(r"<(!doctype html|html)", re.IGNORECASE)
 _XML = re.compile(r"<\?xml|<!DOCTYPE|<[A-Za-z][^<>]*>\s*<[A-Za-z].*?(</|/>)", re.DOTALL)
@@ -61,15 +69,9 @@ def open_reader(source: InputFile, settings: IngestSettings, is_named: bool = Tr
     opening = file.head.lstrip(BOM).lstrip()
     if not opening and file.is_short:
         raise NoMessages(f"{source.name}: {NO_ROWS}")
-    if source.suffix == ".sql" or (_SQL_START.match(opening) and _SQL.search(opening)):
-        raise NoMessages(
-            f"{source.name}: an SQL dump. Load it into its database, and export the table as CSV."
-        )
-    if _REPR.match(opening):
-        raise NoMessages(
-            f"{source.name}: Python's repr of a list or dict, not JSON. Read it with "
-            "ast.literal_eval, and save it with json.dump."
-        )
+    for pattern, what in _NOT_MESSAGES.items():
+        if re.match(pattern, opening) or (what == _SQL_DUMP and source.suffix == ".sql"):
+            raise NoMessages(f"{source.name}: {what}")
     if _is_json_lines(file):
         return JsonLines(file, settings)
     if _JSON.match(opening) or (source.suffix == ".json" and opening.startswith(("[", "{"))):

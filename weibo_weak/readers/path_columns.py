@@ -8,8 +8,10 @@ from urllib.parse import unquote
 from weibo_weak.readers.labels import LABEL_WORDS, POLARITY_OF
 
 _PARTITION = re.compile(r"(\w+)=(.*)")
-_WORD = re.compile("[a-z]+|" + "|".join(w for w in LABEL_WORDS if len(w) > 1 and not w.isascii()))
 _KIND_OF_TEXT = r"[\W_\d]|语料|評論|评论|样本|文本|数据|微博|情感|情绪|reviews?|data|texts?"
+# An emotion inside a longer name, such as 开心麻花, is no label. Nor is 非负面 or not_happy.
+_LABELS = [w if w in POLARITY_OF else rf"{w}(?={_KIND_OF_TEXT}|$)" for w in LABEL_WORDS if w[1:]]
+_WORD = re.compile(rf"(?:(?:no[nt]?)[\W_])?[a-z]+|[非不无]?(?:{'|'.join(sorted(_LABELS))})")
 
 
 def partitions(parts: Sequence[str]) -> dict[str, str | None]:

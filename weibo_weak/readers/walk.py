@@ -13,15 +13,20 @@ import pyarrow as pa
 from weibo_weak.errors import InputError
 from weibo_weak.readers.batches import INVALID_BYTES, NOT_DAMAGE, Reader, RowBatch, remark_notes
 from weibo_weak.readers.cells import TEXT, Schema, unnamed, unwrapped, widen
+from weibo_weak.readers.dates import as_clock_times
 from weibo_weak.readers.discovery import File, discover, is_not_data, printable
 from weibo_weak.readers.fields import Fields, NoMessages, choose_fields
 from weibo_weak.readers.formats import open_reader
-from weibo_weak.readers.input_files import InputFile, Span, inputs_in
+from weibo_weak.readers.input_files import Span, inputs_in
 from weibo_weak.readers.path_columns import partitions, path_label
 from weibo_weak.recipe import IngestSettings
 from weibo_weak.store.remote import RemoteFile
 
 BY_NAME = "not data, by its name"
+_CLOCK_TIMES = (
+    "took its dates for Beijing time, since pandas seems to have written it. If they count from "
+    "1970 in UTC, give --set ingest.number_zone=always_utc"
+)
 # After so many rejected rows a file is judged at once, without reading on.
 _ENOUGH_TO_JUDGE = 100_000
 _MOST_NOTES = 10
@@ -80,8 +85,8 @@ class Walk:
         """Every batch of rows with the `wanted` columns, and the reader that it came from."""
         for reader in self._readers():
             reader.keeps_blank_rows = keep_blank_rows
-            name = reader.source.name
-            with self._skipping(name) as tally:
+            name, tally = reader.source.name, self.tallies[reader.source.name]
+            with self._skipping(name):
                 for batch in reader.batches(wanted, self.span if reader.is_splittable else None):
                     _complete(batch, reader, wanted)
                     tally.remarks |= dict.fromkeys(reader.notes, 1)
@@ -107,34 +112,28 @@ class Walk:
 
     def _readers(self) -> Iterator[Reader]:
         for file in self.files:
-            for source in self._inputs(file):
-                is_member = source.path is None
-                if is_member and not self._is_at_start:
-                    break
-                with self._skipping(source.name):
-                    if is_member and is_not_data(source.name):
-                        raise NoMessages(BY_NAME)
-                    reader = open_reader(source, self.settings, file.is_named and not is_member)
-                    if reader.is_splittable or self._is_at_start:
-                        yield reader
-
-    def _inputs(self, file: File) -> Iterator[InputFile]:
-        try:
-            yield from inputs_in(file)
-        except InputError:
             with self._skipping(file.name):
-                raise
+                for source in inputs_in(file):
+                    is_member = source.path is None
+                    if is_member and not self._is_at_start:
+                        break
+                    self.tallies.setdefault(source.name, Tally())
+                    with self._skipping(source.name):
+                        if is_member and is_not_data(source.name):
+                            raise NoMessages(BY_NAME)
+                        reader = open_reader(source, self.settings, file.is_named and not is_member)
+                        if reader.is_splittable or self._is_at_start:
+                            yield reader
 
     @contextmanager
-    def _skipping(self, name: str) -> Iterator[Tally]:
-        """The tally of a file, which records it if the file is bad or holds no messages."""
-        tally = self.tallies.setdefault(name, Tally())
+    def _skipping(self, name: str) -> Iterator[None]:
+        """Record it in a file's tally if the file is bad or holds no messages."""
         try:
-            yield tally
+            yield
         except InputError as error:
             if name in self._named and not isinstance(error, NoMessages):
                 raise
-            tally.skipped = printable(str(error))
+            self.tallies.setdefault(name, Tally()).skipped = printable(str(error))
 
 
 def _complete(batch: RowBatch, reader: Reader, wanted: Sequence[str]) -> None:
@@ -157,6 +156,10 @@ def _complete(batch: RowBatch, reader: Reader, wanted: Sequence[str]) -> None:
             pl.lit(value, pl.String).alias(name) for name, value in added.items()
         )
         batch.fields = Fields(tuple(dict.fromkeys([*batch.fields.columns, *constants])), roles)
+    is_guessed = reader.has_clock_times and reader.settings.number_zone == "utc"
+    if is_guessed and not (dates := as_clock_times(rows["date"])).equals(rows["date"]):
+        rows = rows.with_columns(dates)
+        reader.notes.add(_CLOCK_TIMES)
     batch.rows = rows.with_columns(
         unwrapped(rows[role]) for role in ("id", "date", "label", "stars")
     )
@@ -190,19 +193,16 @@ def skip_reasons(tallies: Mapping[str, Tally]) -> list[str]:
 
 def tally_notes(tallies: Mapping[str, Tally]) -> list[str]:
     """Sentences about the files that were skipped and the rows that were mended."""
-    notes = first_few(
-        [
-            f"Skipped the rest, after {tally.rows:,} rows: {tally.skipped}"
-            if tally.rows
-            else f"Skipped {tally.skipped}"
-            for tally in tallies.values()
-            if tally.skipped not in ("", BY_NAME)
-        ]
-    )
+    notes = first_few([_skip_note(t) for t in tallies.values() if t.skipped not in ("", BY_NAME)])
     if by_name := [name for name, tally in tallies.items() if tally.skipped == BY_NAME]:
         notes.append(f"Skipped, as not data by their names: {', '.join(first_few(by_name))}.")
     remarks = [n for name, tally in tallies.items() for n in remark_notes(name, tally.remarks)]
     return notes + first_few(remarks)
+
+
+def _skip_note(tally: Tally) -> str:
+    extent = f"the rest, after {tally.rows:,} rows: " if tally.rows else ""
+    return f"Skipped {extent}{tally.skipped}"
 
 
 def first_few(items: list[str]) -> list[str]:

@@ -21,6 +21,7 @@ from weibo_weak.recipe import IngestSettings
 from weibo_weak.store.arrow_types import as_series
 
 _BATCH_ROWS = 32_768
+_STORED_SCORES = pa.field("scores", SCORES)
 # A piece of the file, and the number of rows before it.
 Piece = tuple[pa.RecordBatch, int]
 
@@ -44,7 +45,7 @@ class Columnar(Reader):
 
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
         with self._opened() as (file, schema, fields):
-            stored = ["scores"] * (pa.field("scores", SCORES) in list(schema))
+            stored = ["scores"] * (_STORED_SCORES in list(schema))
             names = [name for name in fields.columns if name in {*fields.used, *wanted, *stored}]
             self._classes = {} if self.settings.positive else self._class_names(schema)
             for piece, before in self.pieces(file, names, span, _BATCH_ROWS):
@@ -58,9 +59,8 @@ class Columnar(Reader):
         roles = pl.DataFrame([_role_text(columns[n], self._classes.get(n)) for n in columns])
         batch = RowBatch.of(roles, fields, wanted)
         kept = {str(n): name for n, name in enumerate(wanted) if name in table.column_names}
-        batch.rows = batch.rows.with_columns(as_series(n, table[name]) for n, name in kept.items())
-        if pa.field("scores", SCORES) in list(table.schema):
-            batch.rows = batch.rows.with_columns(as_series("scores", table["scores"]))
+        added = kept | ({"scores": "scores"} if _STORED_SCORES in list(table.schema) else {})
+        batch.rows = batch.rows.with_columns(as_series(n, table[name]) for n, name in added.items())
         raw = columns[fields.text or ""]
         is_invalid = roles[raw.name].is_null() & raw.is_not_null() & (raw.dtype == pl.Binary)
         numbers = pl.int_range(at + 1, at + 1 + len(raw), eager=True)
@@ -117,12 +117,9 @@ class Parquet(Columnar):
             stream, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
         )
         schema = file.schema_arrow
-        for name in (column.path for column in file.schema if column.physical_type == "INT96"):
-            if name in schema.names:
-                schema = schema.set(
-                    schema.names.index(name), pa.field(name, pa.timestamp("us", "UTC"))
-                )
-                self.notes.add(f"took the times in `{name}` for UTC, as Spark writes them")
+        for name in {c.path for c in file.schema if c.physical_type == "INT96"} & {*schema.names}:
+            schema = schema.set(schema.names.index(name), pa.field(name, pa.timestamp("us", "UTC")))
+            self.notes.add(f"took the times in `{name}` for UTC, as Spark writes them")
         return file, schema
 
     def pieces(self, file: Any, names: list[str], span: Span | None, rows: int) -> Iterator[Piece]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, unsigned
-from weibo_weak.readers import limits
+from weibo_weak.readers.limits import MESSAGE_BYTES
 
 REGULAR, ODD, MISQUOTED = range(3)
 _QUOTE, _LF, _CR, _TAB, _SPACE, _ZERO, _NINE = b'"\n\r\t 09'
@@ -29,7 +29,7 @@ class Frames(NamedTuple):
     bounds: Numbers
     lines: Numbers
     cells: Numbers
-    kinds: Bytes
+    kinds: Numbers
 
     def rows(self, start: int, stop: int) -> "Frames":
         """Some of the rows, with their lines counted from 0."""
@@ -41,19 +41,15 @@ def frame(block: bytes, delimiter: str, width: int, header: bytes, is_last: bool
     """The whole rows of `block`, which ends with a line feed. A row may go on in the next one."""
     data = np.frombuffer(block, np.uint8)
     most = int(np.count_nonzero(data == _LF)) + 1
-    bounds, lines, cells = np.zeros((3, most), np.int64)
-    kinds = np.zeros(most, np.uint8)
+    frames = Frames(*np.zeros((4, most), np.int64))
     stops = np.zeros(256, np.uint8)
     stops[[_QUOTE, _LF, _CR, ord(delimiter)]] = 1
-    layout = (ord(delimiter), width, np.frombuffer(header, np.uint8), stops, limits.MESSAGE_BYTES)
-    rows = _frame(data, is_last, *layout, bounds, lines, cells, kinds)
-    return Frames(bounds[: rows + 1], lines[: rows + 1], cells[:rows], kinds[:rows])
+    opening = np.frombuffer(header, np.uint8)
+    return frames.rows(0, _frame(data, is_last, ord(delimiter), width, opening, stops, frames))
 
 
 @inline
-def _scan_row(
-    data: Bytes, start: int, delimiter: int, stops: Bytes, limit: int
-) -> tuple[int, int, int, int]:
+def _scan_row(data: Bytes, start: int, delimiter: int, stops: Bytes) -> tuple[int, int, int, int]:
     """The end, the kind, the cells and the line feeds of the row at `start`."""
     at, cell, cells, feeds, kind = start, start, 1, 0, REGULAR
     while True:
@@ -72,7 +68,7 @@ def _scan_row(
                 return at, MISQUOTED, cells, feeds
             kind = ODD
         else:
-            stop = min(len(data), start + limit)
+            stop = min(len(data), start + MESSAGE_BYTES)
             while at < stop and (data[unsigned(at)] != _QUOTE or data[at + 1] == _QUOTE):
                 feeds += data[unsigned(at)] == _LF
                 at += 2 if data[unsigned(at)] == _QUOTE else 1
@@ -124,28 +120,19 @@ def _is_odd(data: Bytes, start: int, end: int, delimiter: int, header: Bytes) ->
 
 @kernel
 def _frame(
-    data: Bytes,
-    is_last: bool,
-    delimiter: int,
-    width: int,
-    header: Bytes,
-    stops: Bytes,
-    limit: int,
-    bounds: Numbers,
-    lines: Numbers,
-    cells: Numbers,
-    kinds: Bytes,
+    data: Bytes, is_last: bool, delimiter: int, width: int, header: Bytes, stops: Bytes, out: Frames
 ) -> int:
+    bounds, lines, cells, kinds = out
     row, start = 0, 0
     while start < len(data):
-        end, kind, count, feeds = _scan_row(data, start, delimiter, stops, limit)
+        end, kind, count, feeds = _scan_row(data, start, delimiter, stops)
         if kind == _UNFINISHED and not is_last:
             break
         is_misquoted = kind in (_UNFINISHED, MISQUOTED)
         if is_misquoted or (feeds > 1 and _joins_two_rows(data, start, delimiter, width)):
             end, count, _ = _scan_line(data, start, delimiter)
             kind, feeds = MISQUOTED, 1
-        elif end - start > limit or _is_odd(data, start, end, delimiter, header):
+        elif end - start > MESSAGE_BYTES or _is_odd(data, start, end, delimiter, header):
             kind = ODD
         bounds[row + 1], lines[row + 1] = end, lines[row] + feeds
         cells[row], kinds[row] = count, kind

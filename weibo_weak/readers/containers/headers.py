@@ -103,6 +103,7 @@ def _holds_names(cells: list[str], below: Sequence[Sequence[str]]) -> bool:
         return True
     if any(_VALUE.fullmatch(n) or is_sentence(n) or n.lower() in LABEL_WORDS for n in names):
         return False
+    below = [row for row in below if len(set(row) & set(names)) < 2]  # Not the header again.
     columns = [_column(below, at) for at in range(len(cells))]
     return any(
         holds_no_words(column)

@@ -35,6 +35,7 @@ class JsonDocuments(TextReader, RecordReader):
 
     def __init__(self, file: TextFile, settings: IngestSettings) -> None:
         super().__init__(file, settings)
+        self.has_clock_times = json_values.is_by_pandas(file.head)
         sample = json_values.sample_of(file.head)
         text = choose_fields(tuple(sample), settings).text
         if text is None or is_vague_name(text):

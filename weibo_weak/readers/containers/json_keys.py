@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, lowest_bit, unsigned
+from weibo_weak.readers.containers.framing import Bytes, Numbers
 
 _QUOTE, _COLON, _SPACE, _LF = b'": \n'
 _LONGEST_KEY = 120
 _SLOTS = 4096
 _ONES, _LOW_BITS = np.uint64(0x0101010101010101), np.uint64(0x7F7F7F7F7F7F7F7F)
+Spans = NDArray[np.int32]
 
 
 def lines_and_keys(block: bytes) -> tuple[int, set[str]]:
@@ -31,13 +33,7 @@ def lines_and_keys(block: bytes) -> tuple[int, set[str]]:
 
 
 @inline
-def _note_key(
-    data: NDArray[np.uint8],
-    colon: int,
-    seen: NDArray[np.int64],
-    spans: NDArray[np.int32],
-    count: int,
-) -> int:
+def _note_key(data: Bytes, colon: int, seen: Numbers, spans: Spans, count: int) -> int:
     """Add the quoted key before `colon`, unless its hash is in `seen`. Return the new count."""
     end = colon - 1
     while end > 0 and data[unsigned(end)] == _SPACE:
@@ -55,12 +51,7 @@ def _note_key(
 
 
 @kernel
-def _scan(
-    data: NDArray[np.uint8],
-    words: NDArray[np.uint64],
-    seen: NDArray[np.int64],
-    spans: NDArray[np.int32],
-) -> tuple[int, int]:
+def _scan(data: Bytes, words: NDArray[np.uint64], seen: Numbers, spans: Spans) -> tuple[int, int]:
     count = lines = 0
     for at in range(len(data)):
         lines += data[at] == _LF

@@ -20,6 +20,15 @@ _FILLER = re.compile(r"[\s,\ufeff]*")
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 # A key and its value, or the first value of its list.
 _MEMBER = re.compile(rf"({_STRING})(?:\s*:\s*\[?\s*({_STRING}|[-\d.]+))?")
+# pandas writes no spaces, and either escapes Chinese or has a layout of its own.
+_BY_PANDAS = re.compile(r'\{"columns":\["|\{"[^"]*":\{"0":|\{"0":\{|\[?\{"[^"]*":(?! ).*?\\u[4-9]')
+# A stamp that is not a whole second was taken by a program, so it is a true instant.
+_STAMP = re.compile(r"[:,\[]1\d{9}(?!000)\d{3}[,}\]]")
+
+
+def is_by_pandas(head: str) -> bool:
+    """Whether JSON looks as `DataFrame.to_json` writes it, which takes any clock for UTC."""
+    return bool(_BY_PANDAS.match(head, 0, 20_000)) and not _STAMP.search(head, 0, 20_000)
 
 
 def sample_of(head: str) -> Sample:

@@ -1,8 +1,9 @@
 """JSON lines. Polars reads a block; what it refuses or would misread goes line by line."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
+from itertools import chain
 from operator import and_, or_
 
 import numpy as np
@@ -20,8 +21,8 @@ from weibo_weak.readers.batches import (
     TextReader,
 )
 from weibo_weak.readers.cells import TEXT, Schema, pieces_as_text, unnamed, widen
+from weibo_weak.readers.containers import json_values
 from weibo_weak.readers.containers.json_keys import lines_and_keys
-from weibo_weak.readers.containers.json_values import DECODER, items_in, next_value, sample_of
 from weibo_weak.readers.containers.records import Item, Record, gather, schema_of
 from weibo_weak.readers.decoding import TextFile
 from weibo_weak.readers.fields import Fields, choose_fields, may_have_role, no_text
@@ -48,53 +49,51 @@ class JsonLines(TextReader):
     def __init__(self, file: TextFile, settings: IngestSettings) -> None:
         super().__init__(file, settings)
         self.is_splittable = file.is_seekable
-        self.settings = settings = self.choose(sample_of("".join(file.lines[:30]) or file.head))
+        self.has_clock_times = json_values.is_by_pandas(file.head)
+        self.settings = self.choose(json_values.sample_of("".join(file.lines[:30]) or file.head))
         head = file.head.encode(errors="surrogateescape")
         self._is_tiny = len(head) < _TINY
+        self.fields = choose_fields(self._first_keys(head), self.settings)
+
+    def _first_keys(self, head: bytes) -> tuple[str, ...]:
+        """The keys of the first messages. A file that has only other values is refused."""
         keys: dict[str, None] = {}
-        others: dict[str, None] = {}
-        has_bare_values = False
+        others: list[Iterable[str]] = []
         for number, item in enumerate(self._parse(head, 0)):
             if keys and number > 200:
                 break
-            if isinstance(item, Record):
-                has_text = choose_fields(tuple(item.values), settings).text
-                (keys if has_text else others).update(dict.fromkeys(item.values))
-            elif isinstance(item, Rejected):
-                has_bare_values |= not item.is_damaged
-        if (others or has_bare_values) and not keys:
-            raise no_text(self.source.name, list(others), settings)
-        self.fields = choose_fields(tuple(keys), settings)
+            if isinstance(item, Record) and choose_fields(tuple(item.values), self.settings).text:
+                keys.update(dict.fromkeys(item.values))
+            elif not (isinstance(item, Rejected) and item.is_damaged):
+                others.append(item.values if isinstance(item, Record) else ())
+        if others and not keys:
+            raise no_text(self.source.name, list(dict.fromkeys(chain(*others))), self.settings)
+        return tuple(keys)
 
     def batches(self, wanted: Sequence[str] = (), span: Span | None = None) -> Iterator[RowBatch]:
         has_paths = any("." in name and name not in self.fields.columns for name in wanted)
         is_flat = self.fields.text is not None and not has_paths and not self._is_tiny
         is_flat &= "".join([*self.fields.used, *wanted]).isprintable()
         was_clean = True
-        for block, before, lines, keys in self._blocks(span):
+        before = 0
+        for block in self.file.blocks(span and self.file.whole_lines(span)):
+            lines, keys = lines_and_keys(block)
             later = sorted(k for k in keys if may_have_role(k, self.settings) and k.isprintable())
             schema = dict.fromkeys([*self.fields.used, *later, *wanted], pl.String())
             table, was_clean = _read(block, schema, was_clean) if is_flat else (None, True)
             batch = RowBatch.join(list(self._checked(block, table, before, wanted)))
             batch.lines = lines
+            before += lines
             yield batch
 
     def schema(self) -> Schema:
         schema: Schema = {}
-        for block, before, *_ in self._blocks(None):
+        for block in self.file.blocks():
             if not self._infer(block, schema):
                 for piece in _pieces(block):
                     if not self._infer(piece, schema):
-                        widen(schema, schema_of(self, self._parse(piece, before)))
+                        widen(schema, schema_of(self, self._parse(piece, 0)))
         return schema
-
-    def _blocks(self, span: Span | None) -> Iterator[tuple[bytes, int, int, set[str]]]:
-        """Blocks, each with the number of lines before it and in it, and its keys."""
-        before = 0
-        for block in self.file.blocks(span and self.file.whole_lines(span)):
-            lines, keys = lines_and_keys(block)
-            yield block, before, lines, keys
-            before += lines
 
     def _infer(self, block: bytes, schema: Schema) -> bool:
         """Widen `schema` by a block, unless it holds lines that are not flat messages."""
@@ -160,11 +159,11 @@ class JsonLines(TextReader):
             at = 0
             try:
                 text = line.decode()
-                while (at := next_value(text, at)) < len(text):
-                    value, at = DECODER.raw_decode(text, at)
+                while (at := json_values.next_value(text, at)) < len(text):
+                    value, at = json_values.DECODER.raw_decode(text, at)
                     if at < len(text) and not isinstance(value, dict | list):
                         raise ValueError
-                    yield from items_in(value, number, self)
+                    yield from json_values.items_in(value, number, self)
             except UnicodeDecodeError:
                 yield self.reject(number, INVALID_BYTES, line)
             except ValueError:

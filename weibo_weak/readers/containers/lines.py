@@ -19,10 +19,12 @@ _LABEL = rf"(?P<label>[-+]?\d(?:\.0)?|(?i:{'|'.join(KNOWN_LABELS)}))"
 _LAYOUTS = [
     re.compile(f"{gap} ?".join(cells))
     for cells in ([_ID, _LABEL, _TEXT], [_ID, _TEXT, _LABEL], [_LABEL, _TEXT], [_TEXT, _LABEL])
-    for gap in ("\t", ",", ";")
+    for gap in ("\t", ",", ";", "_!_")
 ] + [
     re.compile(rf"__label__(?P<label>\S+)\s+{_TEXT}"),
     re.compile(rf"{_LABEL} +{_TEXT}"),
+    re.compile(rf"(?P<label>{'|'.join(KNOWN_LABELS)})[:：，]{_TEXT}"),
+    re.compile(rf"(?P<id>\d{{6,}}) {_LABEL} {_TEXT}"),
     re.compile(rf"{_TEXT} {_LABEL}"),
     re.compile(rf"{_ID}\t{_TEXT}"),
     re.compile(rf"(?P<id>\d{{6,}}),{_TEXT}"),

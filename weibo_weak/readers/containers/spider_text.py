@@ -1,5 +1,6 @@
 """The TXT output of dataabc/weiboSpider: each post, then labelled lines about it."""
 
+import io
 import re
 from collections.abc import Iterator
 
@@ -29,7 +30,9 @@ class SpiderText(TextReader, RecordReader):
         text: list[str] = []
         number = size = posts = 0
         ending = _TOOL if "发布工具" in self.file.head else _COUNTS
-        for number, line in enumerate(self._lines(), 1):
+        lines = (line for block in self.file.blocks() for line in io.BytesIO(block))
+        for number, raw in enumerate(lines, 1):
+            line = raw.decode(errors="surrogateescape").rstrip("\r\n")
             if _START.fullmatch(line):  # What came before it is about the user.
                 text, size, posts = [], 0, 0
             elif ending.fullmatch(line):
@@ -48,8 +51,3 @@ class SpiderText(TextReader, RecordReader):
                 size += len(line) + 1
         if rest := "\n".join(text).strip():
             yield self.reject(number, RAGGED, rest)
-
-    def _lines(self) -> Iterator[str]:
-        for block in self.file.blocks():
-            for line in block.decode(errors="surrogateescape").removesuffix("\n").split("\n"):
-                yield line.rstrip("\r")
