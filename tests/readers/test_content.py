@@ -316,3 +316,7 @@ def test_dates_that_pandas_wrote_keep_their_clock(orient, tmp_path):
 def test_stamps_of_crawlers_are_instants(stamp, style, save, tmp_path):
     path = save("a.jsonl", json.dumps({"text": TEXTS[0], "date": stamp}, **style))
     assert first_time(path, tmp_path / "out")[0] == "12:00"
+
+
+def test_many_blank_lines_may_come_first(save, read):
+    assert read(save("a.txt", "\n" * 300 + "今天很好,真的\n")).texts == ["今天很好,真的"]

@@ -66,7 +66,7 @@ def delimiter_by_shape(head: str, is_expected: bool = False) -> str | None:
     for delimiter in filter(head.__contains__, DELIMITERS):
         rows = [cells for cells, _ in first_rows(head, delimiter) if cells]
         rows = rows[min(3, len(rows) // 3) :]  # The first may be titles.
-        width, most = mode(map(len, rows)), max(2, 0.8 * len(rows))
+        width, most = mode(map(len, rows or [[]])), max(2, 0.8 * len(rows))
         even = sum(len(row) == width for row in rows)
         rows = [row for row in rows if len(row) == width or not "".join(row).isascii()]
         plain = sum(len(row) > 1 and any(c and c.isascii() for c in row) for row in rows)

@@ -184,7 +184,7 @@ def _read(
 
 
 def _is_in_braces(lines: pl.Series) -> pl.Series:
-    return lines.str.starts_with("{") & lines.str.ends_with("}")
+    return lines.str.starts_with("{") & (lines.str.ends_with("}\n") | lines.str.ends_with("}\r\n"))
 
 
 def _is_object(lines: pl.Series) -> pl.Series:
@@ -201,7 +201,7 @@ def _blank_damaged_lines(block: bytes, check: Callable[[pl.Series], pl.Series]) 
     """The block with `{}` for each line that fails `check` or is not UTF-8, to be read again."""
     bounds, done = _line_bounds(block), 0
     pieces: list[bytes] = []
-    is_sound = check(pieces_as_text(block, bounds).str.strip_chars_end()).fill_null(False)
+    is_sound = check(pieces_as_text(block, bounds)).fill_null(False)
     for at in (~is_sound).arg_true():
         if block[bounds[at] : bounds[at + 1]].strip():
             pieces += [block[done : bounds[at]], b"{}\n"]
