@@ -79,7 +79,7 @@ def default_recipe(bench):
 
 
 def paper_size(bench, store=True):
-    """Needs about 50 GB of disk, or 20 GB if the messages are not stored."""
+    """Needs about 50 GB of disk, or 25 GB if the messages are not stored."""
     rows, splicer = bench.size(200_000_000, 400_000), bench.splicer
     per_class = bench.size(weibo_weak.load_recipe("paper").label.per_class, 5000)
     with bench.scratch() as folder:

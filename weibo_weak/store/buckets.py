@@ -16,10 +16,12 @@ def write_buckets(rows: pl.DataFrame, column: str, path: Path) -> int:
     """Write `rows` as an Arrow file with one batch for each bucket, and return their number."""
     buckets = (rows[column].to_numpy() >> np.uint64(64 - _BITS)).astype(np.uint8)
     table = rows[np.argsort(buckets, kind="stable")].to_arrow()
-    columns = [column.combine_chunks() for column in table.columns]
+    columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
     batch = pa.RecordBatch.from_arrays(columns, schema=table.schema)
     empty = pa.RecordBatch.from_pylist([], schema=table.schema)
-    with pa.ipc.new_file(str(path), table.schema) as writer:
+    # Without a buffer, each column of each bucket would cost several system calls.
+    file = pa.output_stream(str(path), compression=None, buffer_size=1 << 20)
+    with file, pa.ipc.new_file(file, table.schema) as writer:
         for start, stop in pairwise([0, *np.bincount(buckets, minlength=1 << _BITS).cumsum()]):
             # Arrow would write all the strings of `batch` again for an empty slice of it.
             writer.write_batch(batch.slice(start, stop - start) if stop > start else empty)

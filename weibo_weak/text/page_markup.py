@@ -39,6 +39,7 @@ _VARIANTS = (
 )
 # The first letter is an icon in Weibo's own font.
 _LINK_STUB = r"O网页链接|L[[\w-]&&[^L]]{1,30}的(?:微博|秒拍)视频"
+_SIGN_OF_LINK_STUB = "O网页链接|的(?:微博|秒拍)视频"
 _REASON = "转发理由:"
 
 
@@ -77,7 +78,12 @@ def remove_markup(texts: Strings, marked: NDArray[np.bool_], variants: bool = Tr
 
 def remove_link_stubs(texts: Strings) -> Strings:
     """The texts without `O网页链接` and `L某人的微博视频`."""
-    return Strings.of(pl.Series(texts.to_arrow()).str.replace_all(_LINK_STUB, "").to_arrow())
+    column = pl.Series(texts.to_arrow())
+    rows = column.str.contains(_SIGN_OF_LINK_STUB).arg_true()
+    if rows.is_empty():
+        return texts
+    shorter = column.gather(rows).str.replace_all(_LINK_STUB, "")
+    return Strings.of(column.scatter(rows, shorter).to_arrow())
 
 
 def _decode_entities(column: pl.Series) -> pl.Series:

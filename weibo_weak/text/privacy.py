@@ -12,6 +12,8 @@ _ADDRESS = (
     r"[A-Za-z0-9._%+-]+[@＠][A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.(?:[a-z]{2}|com|net|org|edu|gov|info)"
     r"|wxid_[A-Za-z0-9]+|＠[\p{Han}A-Za-z0-9_·-]{1,15}|@[\p{Han}A-Za-z0-9_·-]{31}|@\p{Han}{16}"
 )
+# Every address has one of these. They start with fixed characters, which are far quicker to find.
+_SIGN_OF_ADDRESS = r"@[A-Za-z0-9-]+\.|wxid_|＠|@[^ :]{16}"
 
 
 def without_addresses(texts: pa.Array) -> pa.Array:
@@ -19,7 +21,7 @@ def without_addresses(texts: pa.Array) -> pa.Array:
     import polars as pl
 
     column = pl.Series(texts)
-    rows = column.str.contains(_ADDRESS).arg_true()
+    rows = column.str.contains(_SIGN_OF_ADDRESS).arg_true()
     if rows.is_empty():
         return texts
     blanked = column.gather(rows).str.replace_all(_ADDRESS, " ")
