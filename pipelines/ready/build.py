@@ -19,6 +19,8 @@ CASES = Path(__file__).parents[2] / "tests/cases"
 # The linear model has learnt from emoticons, which the teacher never saw, and errs elsewhere.
 LINEAR_SHARE = 1 / 3
 SURE_CLAUSE = 0.7
+CONTACT = r"(?:[微薇威v]信|公众号|扣扣|vx|wx|qq)[^a-z@]{0,5}([a-z][a-z0-9]{5,})"
+LETTERS_THEN_DIGITS = r"(?:^|[^@a-z0-9/._])[a-z]{4,}[0-9]{3}"
 
 
 def blended(scored, linear):
@@ -45,6 +47,14 @@ def scored_rows(corpora, linear):
     return rows.filter(pl.Series(identify(from_raw(rows["text"]).texts).ranks).is_first_distinct())
 
 
+def with_account_names(texts):
+    """Adverts repeat a contact so often that it would become a word of the model."""
+    text = pl.col("text").str.to_lowercase()
+    names = texts.select(text.str.extract(CONTACT)).drop_nulls().unique().collect()["text"]
+    has_name = text.str.contains_any(names.to_list()) | text.str.contains(LETTERS_THEN_DIGITS)
+    return texts.filter(has_name).unique().collect()
+
+
 def main(corpora: Path, work: Path = Path("ready-work"), out: Path = READY, threads: int = 0):
     dumps, dev = [corpora / "dump", corpora / "more"], corpora / "labelled/dev.jsonl"
     tests = [corpora / "labelled/test.jsonl", corpora / "gold/smp_virus_emotions.jsonl"]
@@ -57,8 +67,12 @@ def main(corpora: Path, work: Path = Path("ready-work"), out: Path = READY, thre
     )
     scored = work / "scored.parquet"
     scored_rows(corpora, linear.model).write_parquet(scored)
+    private = work / "private.parquet"
+    messages = pl.scan_parquet(linear.folder / "messages/**/*.parquet").select("text")
+    scored_texts = pl.scan_parquet(scored).select("text")
+    with_account_names(pl.concat([messages, scored_texts])).write_parquet(private)
 
-    how = {"dump": [scored, *dumps], "exclude": [dev, *tests], "until": "encode"}
+    how = {"dump": [scored, *dumps], "exclude": [dev, private, *tests], "until": "encode"}
     run = weibo_weak.run(RECIPE, out=work / "run", **how, **shared)
     runtime = weibo_weak.Runtime(threads, progress=True) if threads else None
     model = run.folder / "pretrained"

@@ -23,7 +23,8 @@ def pretrain_model(job: Pretraining, recipe: Recipe) -> Model:
     if start and start.classes != shards.classes:
         raise TrainingError(
             f"The model has the classes {', '.join(start.classes)}, and {shards.folder} has "
-            f"{', '.join(shards.classes)}. Pretraining can go on only with the same classes."
+            f"{', '.join(shards.classes)}. Pretraining can go on only with the same classes. "
+            "The default recipe starts from ready by itself, without --from."
         )
     if start and not start.network.was_pretrained_on(shards.vocabulary, start.vocabulary):
         raise TrainingError(shards.other_vocabulary())

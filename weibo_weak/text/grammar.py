@@ -32,6 +32,7 @@ _MOST_TOPIC_TOKENS = 24
 _MOST_BLANK_BYTES = 32
 _HAN_BYTES = 3
 _MULTIPLIER = 0x1F3D5B79A1C3E5F7
+_REMEMBERED_PHRASES = 1024
 
 
 class Grammar(msgspec.Struct, frozen=True):
@@ -54,7 +55,11 @@ class Grammar(msgspec.Struct, frozen=True):
         return cls(**{role: " ".join(words.split()) for role, words in lists.items()})
 
     def states(self, tokens: StringLists) -> NDArray[np.uint8]:
-        """The state of each token; `SKIPPED` for a space, and throughout a blank text."""
+        """The state of each token; `SKIPPED` for a space, and throughout a blank text.
+
+        So is a token that ends a phrase of three which the text has had before. A complaint that
+        is pasted twenty times would otherwise look like nothing that the network has learnt from.
+        """
         out = np.empty(tokens.items.rows, np.uint8)
         _states(*tokens.items, tokens.offsets, *_index(self), out)
         return out
@@ -98,10 +103,17 @@ def _slot(keys: NDArray[np.int64], key: int) -> int:
 
 
 @inline
-def _role(data: Bytes, start: int, stop: int, keys: NDArray[np.int64], roles: Bytes) -> int:
+def _key(data: Bytes, start: int, stop: int) -> int:
     key = signed(0)
     for at in range(start, stop):
         key = _with_byte(key, data[unsigned(at)])
+    return key
+
+
+@inline
+def _role(
+    key: int, data: Bytes, start: int, stop: int, keys: NDArray[np.int64], roles: Bytes
+) -> int:
     slot = _slot(keys, key)
     if keys[slot] == 0 and stop - start >= _HAN_BYTES:
         key = _with_byte(signed(0), _STAR)
@@ -126,18 +138,28 @@ def _is_blank(data: Bytes, start: int, stop: int, keys: NDArray[np.int64], roles
 def _states(
     data: Bytes, ends: Offsets, rows: Offsets, keys: NDArray[np.int64], roles: Bytes, out: Bytes
 ) -> None:
+    phrases = np.zeros(_REMEMBERED_PHRASES, np.int64)
     for row in range(len(rows) - 1):
         first, last = rows[row], rows[row + 1]
         is_blank = _is_blank(data, ends[first], ends[last], keys, roles)
         negation, negators, part = AFFIRMED, 0, PLAIN
         turn = topic = -1
         clause = first
+        key = pair = signed(0)
         for token in range(first, last):
             start, stop = ends[unsigned(token)], ends[unsigned(token + 1)]
             is_skipped = is_blank or start == stop or data[unsigned(start)] == _SPACE
+            is_repeat = False
+            if not is_skipped:
+                before, key = key, _key(data, start, stop)
+                phrase, pair = _with_byte(pair + key, 0), _with_byte(_with_byte(before, 0) + key, 0)
+                # With the row added, what earlier texts have left here matches nothing.
+                slot = unsigned(phrase >> 32 & _REMEMBERED_PHRASES - 1)
+                is_repeat, phrases[slot] = phrases[slot] == phrase + row, phrase + row
             if is_skipped:
-                # A space parts English words, but Chinese clauses.
-                role = _LIGHT if token > first and data[max(start - 1, 0)] < 0x80 else _BREAK
+                # A space parts Chinese clauses, but not English words, or a negator from its word.
+                is_english = token > first and data[max(start - 1, 0)] < 0x80
+                role = _LIGHT if is_english or negators else _BREAK
             elif data[unsigned(start)] == _HASH:
                 role = _BREAK
                 is_closed = topic >= 0 and token - topic <= _MOST_TOPIC_TOKENS
@@ -147,7 +169,7 @@ def _states(
                 turn = -1 if is_closed and turn > topic else turn
                 topic = -1 if is_closed else token
             else:
-                role = _role(data, start, stop, keys, roles)
+                role = _role(key, data, start, stop, keys, roles)
 
             state = AFFIRMED
             if role == _NEGATOR:
@@ -164,7 +186,7 @@ def _states(
                 part = CONCEDED if role == _CONCESSION else PLAIN
                 if role in (_TURN, _CLAUSE_TURN) and token > first:
                     turn = token
-            out[unsigned(token)] = SKIPPED if is_skipped else NEGATIONS * part + state
+            out[unsigned(token)] = SKIPPED if is_skipped or is_repeat else NEGATIONS * part + state
         # A text that ends on its "but" has not turned to anything.
         if 0 <= turn < last - 1:
             for token in range(first, last):

@@ -17,6 +17,7 @@ from scipy import sparse
 
 from weibo_weak.classes import NEUTRAL, POLARITIES, SENTIMENTS
 from weibo_weak.models.joint import Joint, base_of
+from weibo_weak.models.joint.emoticons import with_lexicon
 from weibo_weak.models.joint.emotions import emotion_of_each_feature
 from weibo_weak.models.linear import FIRST_LAYER, bag_scales, project
 from weibo_weak.models.model import Model
@@ -83,7 +84,10 @@ def finetune_word_order(
     model: Model, order: WordOrder, gold: Prepared, settings: FinetuneSettings
 ) -> Tuned:
     """A word-order network becomes a joint one, whose skip path starts empty."""
-    base = base_of(order, model.temperature) if model.classes == SENTIMENTS else {}
+    base = {}
+    if model.classes == SENTIMENTS:
+        order = with_lexicon(order, model.vocabulary, model.vocabulary.text.lexicon)
+        base = base_of(order, model.temperature)
     return finetune(model, Joint.of(order, np.zeros(order.shape), base, {}), gold, settings)
 
 

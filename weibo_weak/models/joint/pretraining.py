@@ -9,6 +9,7 @@ from weibo_weak.classes import POLARITIES, SENTIMENTS
 from weibo_weak.labelling.labeller import SOURCES
 from weibo_weak.models.folder import READY, load_model
 from weibo_weak.models.joint import Joint, base_of
+from weibo_weak.models.joint.emoticons import with_lexicon
 from weibo_weak.models.joint.merging import merged, merged_text
 from weibo_weak.models.linear import Linear
 from weibo_weak.models.linear.pretraining import pretrain_from
@@ -20,7 +21,7 @@ from weibo_weak.models.word_order.start import prior_of
 from weibo_weak.network.softmax import log_softmax
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.settings import TextSettings
-from weibo_weak.text.vocabulary import Vocabulary, only_emoticons
+from weibo_weak.text.vocabulary import Vocabulary
 from weibo_weak.training.gold import GoldRows
 from weibo_weak.training.shards import Shards
 
@@ -28,8 +29,6 @@ from weibo_weak.training.shards import Shards
 # than those that `ready` learnt from, so they only add a little.
 _USUAL_MIX = np.array([0.9, 0.2])
 _MIX_SPREAD = 1.0
-# What an emoticon of the lexicon adds to the log-odds at least: enough to decide a few words.
-_LEAST_LEXICON_LEAD = 3.5
 _NOT_LAYERS = ("rows", "fingerprint")
 
 
@@ -86,24 +85,10 @@ def with_ready(alone: Pretrained, shards: Shards) -> Pretrained:
 def _for_classes(
     ready: Model, classes: Sequence[str], text: TextSettings
 ) -> tuple[WordOrder, Tensors]:
-    """The ready network with an output for each class, and its `base`.
-
-    The lexicon counts for more than what `ready` has learnt about an emoticon.
-    """
+    """The ready network with an output for each class, and its `base`."""
     network = ready.network
     assert isinstance(network, WordOrder)
-    meanings = dict.fromkeys(text.lexicon.unreliable, 0) | text.lexicon.signs()
-    found = network.encode(only_emoticons(Strings.of(list(meanings))), ready.vocabulary).emoticons
-    emoticons, signs = (
-        network.dense.emoticons.copy(),
-        np.array([*meanings.values()])[found.sizes > 0],
-    )
-    learnt = emoticons[found.ids]
-    lacking = np.maximum(_LEAST_LEXICON_LEAD - signs * (learnt[:, 2] - learnt[:, 0]), 0)
-    emoticons[found.ids] = (signs != 0)[:, None] * learnt + np.outer(
-        signs * lacking / 2, [-1, 0, 1]
-    )
-    base = base_of(network.replacing(emoticons=emoticons), ready.temperature)
+    base = base_of(with_lexicon(network, ready.vocabulary, text.lexicon), ready.temperature)
     carried = np.equal.outer(SENTIMENTS, classes)
     head, emoticons = carried.T @ base["head"], base["emoticons"] @ carried
     return network.replacing(head=head, emoticons=emoticons, prior=prior_of(classes)), base
