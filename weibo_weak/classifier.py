@@ -254,6 +254,8 @@ class SentimentClassifier:
         # Other tables are not stored with a model, so they cannot be compared.
         stored = [key for key in self.settings or {} if key.startswith(("vocab.", "pretrain."))]
         check_not_fixed(start.recipe, recipe, stored)
+        if recipe.segment.dictionaries and not start.vocabulary.text.user_words:
+            check_not_fixed(start.recipe, recipe, ["segment.dictionaries"])
         if self._is_clone and (seen := len(gold) - len(gold.without(start.seen))):
             raise TrainingError(
                 f"The start was fine-tuned on {seen:,} of these texts, so cross-validation would "

@@ -143,3 +143,21 @@ def test_exported_model_scores_as_its_source_and_cannot_be_trained(
         weibo_weak.finetune(out, tmp_path / "next", gold=sample["gold"])
     with pytest.raises(StoreError, match="can be trained"):
         weibo_weak.export(out, source)
+
+
+@pytest.mark.parametrize("pretrained", ["ready", None])
+def test_every_start_from_ready_gives_emoticons_the_lexicons_meaning(gold, pretrained):
+    classifier = SentimentClassifier(pretrained=pretrained).fit(*gold["gold"])
+    assert list(classifier.predict(["到货了[泪]", "到货了[哈哈]"])) == ["negative", "positive"]
+
+
+def test_pretraining_does_not_drop_what_gold_has_taught(default_run, tmp_path):
+    with pytest.raises(TrainingError, match="learnt from gold"):
+        weibo_weak.pretrain(default_run / "shards", tmp_path / "out", start=default_run / "model")
+
+
+def test_a_dictionary_that_the_start_cannot_use_is_refused(gold, tmp_path):
+    (words := tmp_path / "words.txt").write_text("绝绝子\n", "utf-8")
+    settings = {"segment.dictionaries": [str(words)]}
+    with pytest.raises(weibo_weak.RecipeError, match="use run"):
+        SentimentClassifier(pretrained="ready", settings=settings).fit(*gold["gold"])

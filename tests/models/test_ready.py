@@ -88,3 +88,18 @@ def test_it_holds_only_common_features_and_nothing_private():
     assert features.filter(pl.col("kind") != "emoticon")["documents"].min() >= 5
     assert [token for token in features["token"] if re.search(r"\d{7}|@\w\w", token)] == []
     assert "/" not in json.dumps(json.loads((READY / "manifest.json").read_bytes())["inputs"])
+
+
+@pytest.mark.parametrize("times", [1, 5, 50])
+def test_repeating_a_text_does_not_change_its_class(ready, times):
+    texts = ["垃圾", "质量太差了，", "差评！", "气死我了", "太好吃了！"]
+    assert list(ready.predict([text * times for text in texts])) == [*["negative"] * 4, "positive"]
+
+
+def test_a_negation_reaches_over_the_spaces_of_a_segmented_text(ready):
+    assert set(ready.predict(["一点 也 不 喜欢", "我 今天 不 开心", "不太 喜欢"])) == {"negative"}
+
+
+def test_no_word_looks_like_an_account_name():
+    words = load_model(READY).vocabulary.table["token"].to_pylist()
+    assert not [word for word in words if re.fullmatch("[a-z]{4,}[0-9]{3,}", word)]

@@ -9,6 +9,7 @@ from weibo_weak.models.kinds import kind_for
 from weibo_weak.models.model import Model
 from weibo_weak.models.network import Pretraining
 from weibo_weak.models.settings import check_same_network, check_settings
+from weibo_weak.models.untrained import starts_from_ready
 from weibo_weak.recipe import Recipe, load_recipe
 
 
@@ -25,6 +26,11 @@ def pretrain_model(job: Pretraining, recipe: Recipe) -> Model:
             f"The model has the classes {', '.join(start.classes)}, and {shards.folder} has "
             f"{', '.join(shards.classes)}. Pretraining can go on only with the same classes. "
             "The default recipe starts from ready by itself, without --from."
+        )
+    if start and start.history.finetune and starts_from_ready(start.recipe):
+        raise TrainingError(
+            "Pretraining would lose what this model has learnt from gold. Go on from the "
+            "pretrained model, and fine-tune again."
         )
     if start and not start.network.was_pretrained_on(shards.vocabulary, start.vocabulary):
         raise TrainingError(shards.other_vocabulary())

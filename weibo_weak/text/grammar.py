@@ -61,7 +61,8 @@ class Grammar(msgspec.Struct, frozen=True):
         is pasted twenty times would otherwise look like nothing that the network has learnt from.
         """
         out = np.empty(tokens.items.rows, np.uint8)
-        _states(*tokens.items, tokens.offsets, *_index(self), out)
+        phrases = np.zeros(_REMEMBERED_PHRASES, np.int64)
+        _states(*tokens.items, tokens.offsets, *_index(self), phrases, out)
         return out
 
 
@@ -136,9 +137,14 @@ def _is_blank(data: Bytes, start: int, stop: int, keys: NDArray[np.int64], roles
 
 @kernel
 def _states(
-    data: Bytes, ends: Offsets, rows: Offsets, keys: NDArray[np.int64], roles: Bytes, out: Bytes
+    data: Bytes,
+    ends: Offsets,
+    rows: Offsets,
+    keys: NDArray[np.int64],
+    roles: Bytes,
+    phrases: NDArray[np.int64],
+    out: Bytes,
 ) -> None:
-    phrases = np.zeros(_REMEMBERED_PHRASES, np.int64)
     for row in range(len(rows) - 1):
         first, last = rows[row], rows[row + 1]
         is_blank = _is_blank(data, ends[first], ends[last], keys, roles)

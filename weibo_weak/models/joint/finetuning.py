@@ -21,7 +21,7 @@ from weibo_weak.models.joint.emoticons import with_lexicon
 from weibo_weak.models.joint.emotions import emotion_of_each_feature
 from weibo_weak.models.linear import FIRST_LAYER, bag_scales, project
 from weibo_weak.models.model import Model
-from weibo_weak.models.network import Tuned
+from weibo_weak.models.network import Tensors, Tuned
 from weibo_weak.models.word_order import WordOrder
 from weibo_weak.network.convolution import emoticon_scales
 from weibo_weak.network.regression import Matrix, Problem, solve
@@ -84,7 +84,7 @@ def finetune_word_order(
     model: Model, order: WordOrder, gold: Prepared, settings: FinetuneSettings
 ) -> Tuned:
     """A word-order network becomes a joint one, whose skip path starts empty."""
-    base = {}
+    base: Tensors = {}
     if model.classes == SENTIMENTS:
         order = with_lexicon(order, model.vocabulary, model.vocabulary.text.lexicon)
         base = base_of(order, model.temperature)
