@@ -134,3 +134,14 @@ def test_batches_give_each_labelled_row_once_in_a_seeded_order(default_run):
     assert sorted(rows()) == sorted(rows(epoch=1)) == sorted(labelled)
     assert rows() == rows() != rows(epoch=1)
     assert len(rows(unlabelled=True)) == stored.height
+
+
+def test_features_that_no_row_has_do_not_stop_the_regression_early():
+    random = np.random.default_rng(0)
+    dense = random.normal(size=(300, 8)) + 3
+    wanted = np.eye(3)[(dense[:, :3] + random.normal(size=(300, 3))).argmax(axis=1)]
+    heads = [
+        solve(Problem(0 * wanted, dense, sparse.csr_array((300, n)), np.ones((n, 3)), wanted))[0]
+        for n in (1, 30_000)
+    ]
+    np.testing.assert_allclose(*heads, atol=0.02)

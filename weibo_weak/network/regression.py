@@ -10,6 +10,9 @@ from weibo_weak.network.softmax import log_softmax
 
 Matrix = NDArray[np.float64]
 
+# The prior curves the loss by at least 1, so the optimum is within this distance too.
+_SMALL_GRADIENT = 0.05
+
 
 class Problem(NamedTuple):
     """Logits are `offsets + dense @ head + bags @ (spreads * skip)`.
@@ -32,6 +35,7 @@ def solve(problem: Problem) -> tuple[Matrix, Matrix]:
     classes, weights = offsets.shape[1], wanted.sum(axis=1, keepdims=True)
     by_feature = bags.T.tocsr()
     probabilities = np.empty_like(offsets)
+    gradient = np.empty((dense.shape[1] + len(spreads)) * classes)
 
     def unpack(vector: Matrix) -> tuple[Matrix, Matrix]:
         head, skip = np.split(vector.reshape(-1, classes), [dense.shape[1]])
@@ -48,15 +52,26 @@ def solve(problem: Problem) -> tuple[Matrix, Matrix]:
         logs = log_softmax(offsets + forward(vector))
         np.exp(logs, out=probabilities)
         loss = vector @ vector / 2 - np.vdot(logs, wanted)
-        return float(loss), vector + backward(weights * probabilities - wanted)
+        gradient[:] = vector + backward(weights * probabilities - wanted)
+        return float(loss), gradient.copy()
 
     def curvature(_: Matrix, direction: Matrix) -> Matrix:
         # Newton-CG asks for this only at the point whose gradient it took last.
         change = weights * probabilities * forward(direction)
         return direction + backward(change - probabilities * change.sum(axis=1, keepdims=True))
 
-    start = np.zeros((dense.shape[1] + len(spreads)) * classes)
+    def stop_at_optimum(_: Matrix) -> None:
+        # The solver's own test is for a short step, which it also takes far from the optimum.
+        if np.linalg.norm(gradient) < _SMALL_GRADIENT:
+            raise StopIteration
+
     found = optimize.minimize(
-        loss_and_gradient, start, jac=True, hessp=curvature, method="Newton-CG", tol=1e-4
+        loss_and_gradient,
+        np.zeros_like(gradient),
+        jac=True,
+        hessp=curvature,
+        method="Newton-CG",
+        tol=1e-12,
+        callback=stop_at_optimum,
     )
     return unpack(found.x)
