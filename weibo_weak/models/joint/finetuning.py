@@ -33,7 +33,7 @@ from weibo_weak.training.gold import GoldRows, Prepared
 from weibo_weak.training.skip_path import SkipInputs, squared_leanings, with_gold_features
 
 # The prior variance that each input gives a typical row's logit.
-_POOLED_VARIANCE, _HIDDEN_VARIANCE, _EMOTICON_VARIANCE = 2.5, 1.0, 1.0
+_POOLED_VARIANCE, _HIDDEN_VARIANCE, _EMOTICON_VARIANCE = 3.5, 1.0, 1.0
 # That of the skip path, with two classes. With more, the ratios of the gold are noisier: each
 # weight then moves less, and depends less on its ratio.
 _SKIP_VARIANCE = 12.0
@@ -46,11 +46,11 @@ _KNOWN_CLASS_VARIANCE, _NEW_CLASS_VARIANCE = 0.03, 1.0
 # Beside its ratio in the gold, a weight may move by this much, and this much of its leaning.
 _LEAST_REASON, _LEANING_REASON = 0.7, 0.5
 # A class that the start has already begins at this share of its logits, unless gold taught it.
-_TRUST = 0.7
+_TRUST = 0.85
 # Model-written sentences on which the gold should change nothing. They keep negation, contrast,
 # slang and English, of which a few hundred gold rows show too little.
 _ANCHORS = Path(__file__).with_name("anchors.txt")
-_ANCHOR_WEIGHT = 0.4
+_ANCHOR_WEIGHT = 0.2
 # Enough for a text with nothing to go on to be neutral, even if that class is rare in the gold.
 _NEUTRAL_LEAD = 1.2
 
