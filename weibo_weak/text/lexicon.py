@@ -141,7 +141,7 @@ def _read(path: Path) -> Lexicon:
         if not re.fullmatch("(?:[0-9a-f]{16})*", found.learnt_from):
             raise ValueError("learnt_from is damaged. Run weibo-weak audit again")
         found.signs(len(found.periods))
-    except ValueError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise RecipeError(f"{path}: {error}.") from None
     return found
 
