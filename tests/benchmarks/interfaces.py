@@ -22,13 +22,14 @@ def stages(bench):
     split, remark = bench.split, f"from {count(len(bench.messages))} real messages"
     for recipe in ("paper", "default"):
         run, chosen = bench.finished(recipe), ("--recipe", recipe)
+        dev = ("--dev", split.dev) if recipe == "paper" else ()
         for verb, *words in (
             ("ingest", *bench.dump),
             ("label", run / "messages", *chosen),
             ("segment", run / "distant", *chosen),
             ("vocab", run / "tokens", *chosen),
             ("encode", run / "tokens", run / "vocab"),
-            ("pretrain", run / "shards", "--dev", split.dev, *chosen),
+            ("pretrain", run / "shards", *dev, *chosen),
             ("finetune", run / "pretrained", "--gold", split.train, "--dev", split.dev),
         ):
             with bench.scratch() as out:

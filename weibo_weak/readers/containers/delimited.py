@@ -206,7 +206,7 @@ class Delimited(TextReader):
             b"".join(pieces), separator=delimiter, columns=list(chosen), infer_schema=False
         )
         table.columns = list(chosen.values())
-        if b"\\" in block and b"\\N" in block:
+        if any((column == _NULL).any() for column in table):
             table = pl.DataFrame([column.replace(_NULL, None) for column in table])
         if self._is_ragged:
             del remarks[_SHORT]
