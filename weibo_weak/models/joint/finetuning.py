@@ -96,6 +96,7 @@ def finetune(model: Model, network: Joint, gold: Prepared, settings: FinetuneSet
     vocabulary, tuned = _fit(model, network, gold.train, gold.classes, settings.freedom)
     logits = tuned.outputs(vocabulary.text.segment(gold.dev.texts), vocabulary).logits
     if settings.refit and gold.dev:
+        del vocabulary, tuned  # With many classes, two models would not fit beside the solver.
         everything = gold.train + gold.dev
         vocabulary, tuned = _fit(model, network, everything, gold.classes, settings.freedom)
     return Tuned(vocabulary, tuned, logits, {}, [])
@@ -171,17 +172,12 @@ def _fit(
     offsets = logits @ start.carried + prior
     offsets[size:] = 0
     matrix = sparse.hstack([inputs.matrix, emoticons.matrix], "csr")
-    dense, change = solve(
-        Problem(
-            offsets,
-            np.sqrt(freedom) * np.hstack(blocks),
-            matrix,
-            np.sqrt(freedom * variances),
-            wanted,
-        )
-    )
+    ends, stacked = np.cumsum([block.shape[1] for block in blocks]), np.hstack(blocks)
+    stacked *= np.sqrt(freedom)
+    del blocks, pooled, logits, encoded, bags, rows
+    dense, change = solve(Problem(offsets, stacked, matrix, np.sqrt(freedom * variances), wanted))
+    del offsets, stacked, matrix, variances, wanted
 
-    ends = np.cumsum([block.shape[1] for block in blocks])
     of_pooled, of_start, *of_embeddings = np.split(np.sqrt(freedom) * dense, ends[:-1])
     carried = start.carried + logit_gain * of_start
     named = start.emoticons @ carried
