@@ -148,9 +148,9 @@ def test_new_file_makes_few_others_be_read_again(files, most, tmp_path, monkeypa
 
     def watch(file):
         opened.append(file.name)
-        return input_files.inputs_in(file)
+        return input_files.open_inputs(file)
 
-    monkeypatch.setattr(walk, "inputs_in", watch)
+    monkeypatch.setattr(walk, "open_inputs", watch)
     save_posts(tmp_path / "dump" / "001b.json", {"id": "new", "text": "新"})
     ingest(tmp_path / "dump", tmp_path / "out")
     assert "dump/001b.json" in opened and len(opened) <= most

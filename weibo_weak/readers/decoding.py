@@ -12,7 +12,7 @@ import chardet
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
 from weibo_weak.readers.fields import NoMessages
-from weibo_weak.readers.input_files import HEAD, InputFile, Span
+from weibo_weak.readers.input_files import BLOCK, HEAD, InputFile, Span
 
 BOM = "\ufeff"
 STANDARD_INPUT = "standard input"
@@ -51,7 +51,7 @@ class TextFile:
     @property
     def is_seekable(self) -> bool:
         """Whether a span of the file is a span of its UTF-8."""
-        return self.source.is_plain and self.encoding in _UTF8 and not self._ends_lines_with_cr
+        return self.source.takes_spans and self.encoding in _UTF8 and not self._ends_lines_with_cr
 
     def chunks(self, span: Span | None = None) -> Iterator[bytes]:
         """The UTF-8, cut anywhere."""
@@ -71,7 +71,8 @@ class TextFile:
         """Where the first line after byte `offset` starts. The file's start stays its start."""
         if offset == 0:
             return 0
-        for chunk in self.source.chunks((offset, self.source.size), HEAD):
+        # A line that is longer still ends the reading of whichever span it starts in.
+        for chunk in self.source.peek((offset, offset + limits.LINE_BYTES + 2 * BLOCK)):
             if cut := chunk.find(b"\n") + 1:
                 return offset + cut
             offset += len(chunk)

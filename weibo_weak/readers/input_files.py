@@ -6,10 +6,11 @@ import tempfile
 import zipfile
 import zlib
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from io import BytesIO
 from pathlib import Path, PurePath
 from typing import IO, Any, cast
 
@@ -24,6 +25,9 @@ from weibo_weak.store.remote import RemoteFile
 BLOCK = 8 << 20
 HEAD = 256 << 10
 Span = tuple[int, int]
+# An offset past the end of any file.
+END = 1 << 62
+_SAMPLE = 1 << 20
 
 _COMPRESSION = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
@@ -40,6 +44,7 @@ class InputFile:
     """A file or a zip member. `size` is what it takes on disk; a zip member has no `path`.
 
     `parts` are its folders and its own name. It `has_siblings` if its folder has other inputs.
+    `unzipped` is the size of a member outside its zip.
     """
 
     name: str
@@ -48,6 +53,7 @@ class InputFile:
     parts: tuple[str, ...]
     has_siblings: bool
     path: Path | RemoteFile | None = None
+    unzipped: int = 0
 
     @cached_property
     def compression(self) -> str | None:
@@ -71,13 +77,31 @@ class InputFile:
         return self.path is not None and self.compression is None
 
     @property
+    def takes_spans(self) -> bool:
+        """Whether `chunks` and `peek` can be given a span."""
+        return self.is_plain
+
+    @property
     def suffix(self) -> str:
         """The extension in lower case, apart from that of the compression."""
         return PurePath(re.sub(r"\.(gz|zstd?|bz2|xz)$", "", self.name.lower())).suffix
 
+    def unpacked_size(self) -> int:
+        """The bytes that `chunks` yields. Of compressed ones, a generous guess from the start."""
+        size = self.unzipped or self.size
+        if not self.compression:
+            return size
+        with reading(self.name), self.opener() as file:
+            start = file.read(_SAMPLE)
+        sample, unpacked = replace(self, size=len(start), opener=partial(BytesIO, start)), 0
+        with suppress(InputError):  # The sample is cut short.
+            for chunk in sample.chunks(size=HEAD // 4):
+                unpacked += len(chunk)
+        return size * unpacked // len(start) * 3 // 2
+
     def chunks(self, span: Span | None = None, size: int | None = None) -> Iterator[bytes]:
         """All the bytes, or a span of a plain file, a piece at a time."""
-        position, stop = span or (0, 1 << 62)
+        position, stop = span or (0, END)
         with reading(self.name), self.opener() as file:
             if position:
                 file.seek(position)
@@ -101,6 +125,10 @@ class InputFile:
                 if self.compression:
                     check_expansion(self.name, self.size, position)
                 yield chunk
+
+    def peek(self, span: Span) -> Iterator[bytes]:
+        """The bytes of `span`, for finding where a row starts."""
+        return self.chunks((span[0], min(span[1], self.size)), HEAD)
 
     def beside(self, name: str) -> bytes:
         """A small local file in the same folder. Empty if this one is not local."""
@@ -129,31 +157,38 @@ class InputFile:
             yield path
 
 
-def inputs_in(file: File) -> Iterator[InputFile]:
-    """The file itself, or the members of a zip by name. Read each before asking for the next."""
+@contextmanager
+def open_inputs(file: File) -> Iterator[Iterable[InputFile]]:
+    """The file itself, or the members of a zip by name."""
     path, name = file.path, file.name
     with reading(name):
         whole = InputFile(
             name, file.size, lambda: path.open("rb"), path.parts, file.has_siblings, path
         )
     if whole.compression or not whole.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        yield whole
+        yield [whole]
         return
-    with reading(name), whole.opener() as packed, closing(zipfile.ZipFile(packed)) as archive:
+    with ExitStack() as stack:
+        with reading(name):
+            archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(whole.opener())))
         if is_workbook(archive):
-            yield whole
+            yield [whole]
             return
         check_expansion(name, whole.size, sum(member.file_size for member in archive.filelist))
-        members = sorted(((_name(m), m) for m in archive.filelist), key=lambda pair: pair[0])
-        members = [(inner, member) for inner, member in members if inner[-1:] not in ("", "/")]
-        folders = Counter(PurePath(inner).parent for inner, _ in members)
-        for inner, member in members:
-            if not any(map(is_hidden_or_system, parts := PurePath(inner).parts)):
-                opener = partial(archive.open, member)
-                has_siblings = folders[PurePath(inner).parent] > 1
-                yield InputFile(
-                    f"{name}/{inner}", member.compress_size, opener, parts, has_siblings
-                )
+        yield _members(archive, name)
+
+
+def _members(archive: zipfile.ZipFile, name: str) -> Iterator[InputFile]:
+    members = sorted(((_name(m), m) for m in archive.filelist), key=lambda pair: pair[0])
+    members = [(inner, member) for inner, member in members if inner[-1:] not in ("", "/")]
+    folders = Counter(PurePath(inner).parent for inner, _ in members)
+    for inner, member in members:
+        if not any(map(is_hidden_or_system, parts := PurePath(inner).parts)):
+            opener, size = partial(archive.open, member), member.compress_size
+            siblings = folders[PurePath(inner).parent] > 1
+            yield InputFile(
+                f"{name}/{inner}", size, opener, parts, siblings, None, member.file_size
+            )
 
 
 def _name(member: zipfile.ZipInfo) -> str:

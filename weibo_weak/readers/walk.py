@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import msgspec
@@ -17,7 +17,8 @@ from weibo_weak.readers.dates import as_clock_times
 from weibo_weak.readers.discovery import File, discover, is_not_data, printable
 from weibo_weak.readers.fields import Fields, NoMessages, choose_fields
 from weibo_weak.readers.formats import open_reader
-from weibo_weak.readers.input_files import Span, inputs_in
+from weibo_weak.readers.input_files import InputFile, Span, open_inputs
+from weibo_weak.readers.packed import Stretch
 from weibo_weak.readers.path_columns import partitions, path_label
 from weibo_weak.recipe import IngestSettings
 from weibo_weak.store.remote import RemoteFile
@@ -66,15 +67,20 @@ class Walk:
     """Reads `files` in order, and keeps a tally for each file or zip member, by its name.
 
     With a `span`, only that part of a file is read, and the caller checks the sum of its tallies.
-    A file that cannot be split is read whole by the span that starts at 0.
+    A plain file that cannot be split is read whole by the span that starts at 0. A span of a
+    packed file needs its `stretch`, which also says which members of a zip are read.
     A bad file ends the walk only if the user named that very file. Otherwise the rest of it is
     skipped, and its tally says why.
     """
 
     def __init__(
-        self, files: Sequence[File], settings: IngestSettings, span: Span | None = None
+        self,
+        files: Sequence[File],
+        settings: IngestSettings,
+        span: Span | None = None,
+        stretch: Stretch | None = None,
     ) -> None:
-        self.files, self.settings, self.span = files, settings, span
+        self.files, self.settings, self.span, self._stretch = files, settings, span, stretch
         self.tallies: dict[str, Tally] = {}
         self._named = {file.name for file in files if file.is_named}
         self._is_at_start = span is None or span[0] == 0
@@ -112,11 +118,9 @@ class Walk:
 
     def _readers(self) -> Iterator[Reader]:
         for file in self.files:
-            with self._skipping(file.name):
-                for source in inputs_in(file):
-                    is_member = source.path is None
-                    if is_member and not self._is_at_start:
-                        break
+            with self._skipping(file.name), self._inputs(file) as inputs:
+                for source in inputs:
+                    is_member = source.name != file.name
                     self.tallies.setdefault(source.name, Tally())
                     with self._skipping(source.name):
                         if is_member and is_not_data(source.name):
@@ -124,6 +128,9 @@ class Walk:
                         reader = open_reader(source, self.settings, file.is_named and not is_member)
                         if reader.is_splittable or self._is_at_start:
                             yield reader
+
+    def _inputs(self, file: File) -> AbstractContextManager[Iterable[InputFile]]:
+        return nullcontext(self._stretch.inputs()) if self._stretch else open_inputs(file)
 
     @contextmanager
     def _skipping(self, name: str) -> Iterator[None]:

@@ -167,7 +167,7 @@ class Delimited(TextReader):
         stop = self.file.line_start(start + 4 * limits.MESSAGE_BYTES)
         if start == 0 or stop >= self.source.size:
             return start and self.source.size
-        bounds = self._frame(b"".join(self.source.chunks((start, stop))), False).bounds
+        bounds = self._frame(b"".join(self.source.peek((start, stop))), False).bounds
         return start + int(bounds[np.searchsorted(bounds, 2 * limits.MESSAGE_BYTES)])
 
     def _read(self, block: bytes, frames: Frames, before: int, wanted: Sequence[str]) -> RowBatch:
