@@ -39,6 +39,7 @@ from weibo_weak.stages.ingest_task import (
 from weibo_weak.store.columns import stored_names
 from weibo_weak.store.manifest import Manifest, plain
 from weibo_weak.store.runtime import Runtime
+from weibo_weak.store.series import map_in_series
 from weibo_weak.store.tasks import Receipt, Stored
 from weibo_weak.store.workspace import Workspace, total_counts
 
@@ -122,8 +123,8 @@ def read_again(
     if plan.stamps != dump.manifest.inputs:
         raise InputError(f"{problem} But its files have changed. Repeat the run first.")
     plan.unsplit = unstored.unsplit
-    step = partial(map_parts, function)
-    return chain.from_iterable(runtime.map(step, plan.readings(), "read again", plan.folders))
+    step, readings = partial(map_parts, function), list(plan.readings())
+    return chain.from_iterable(map_in_series(runtime, step, readings, "read again", plan.folders))
 
 
 def _read(space: Workspace, plan: Plan, keeper: Keeper, keeping: str = "") -> list[Receipt]:

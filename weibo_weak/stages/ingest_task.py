@@ -19,6 +19,7 @@ from weibo_weak.readers.dates import SINCE_1970, parse_dates
 from weibo_weak.readers.discovery import File, printable
 from weibo_weak.readers.fields import ROLES
 from weibo_weak.readers.input_files import BLOCK, Span
+from weibo_weak.readers.packed import Stretch
 from weibo_weak.readers.scores import Scores, read_scores
 from weibo_weak.readers.walk import Tally, Walk
 from weibo_weak.recipe import IngestSettings
@@ -106,11 +107,12 @@ class Reading(NamedTuple):
     span: Span | None
     settings: IngestSettings
     read_ahead: bool
+    stretch: Stretch | None = None
 
     def batches(self) -> tuple[Walk, Iterator[tuple[str, RowBatch, Scores]]]:
         """The walk, and each of its batches with the name of its file and its scores."""
         walk, prefers_labels = (
-            Walk(self.files, self.settings, self.span),
+            Walk(self.files, self.settings, self.span, self.stretch),
             self.settings.label_column,
         )
         batches = walk.batches(self.settings.keep)

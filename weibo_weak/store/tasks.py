@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from weibo_weak.store.manifest import FORMAT_VERSION, Part, digest, plain
+from weibo_weak.store.series import InSeries
 
 RECEIPT = "receipt.json"
 
@@ -59,6 +60,7 @@ class Task(NamedTuple):
     function: Callable[..., Outcome]
     arguments: tuple[Any, ...]
     identity: Any
+    stretch: InSeries | None = None
 
     def of_revision(self, revision: str) -> "Task":
         """The task as a workspace runs it: what other code made does not count as its result."""

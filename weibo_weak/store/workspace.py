@@ -13,6 +13,7 @@ from weibo_weak.errors import StoreError, WeiboWeakError
 from weibo_weak.store.folders import WORK, check_ours, claim, write_file
 from weibo_weak.store.manifest import FORMAT_VERSION, MANIFEST, Manifest, Part, plain
 from weibo_weak.store.runtime import Runtime
+from weibo_weak.store.series import map_in_series
 from weibo_weak.store.tasks import Receipt, Stored, Task, perform
 
 
@@ -87,7 +88,8 @@ class Workspace:
         distinct = dict(zip(keys, tasks, strict=True))
         self._used.update(keys if keep else ())
         step = partial(perform, self.work)
-        done = self.runtime.map(step, list(distinct.values()), title, [self.work, *self._reads])
+        paths = [self.work, *self._reads]
+        done = map_in_series(self.runtime, step, list(distinct.values()), title, paths)
         receipts = dict(zip(distinct, done, strict=True))
         return [receipts[key] for key in keys]
 
