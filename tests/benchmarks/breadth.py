@@ -1,6 +1,6 @@
 """The `breadth` suite: whatever else a user may wait for."""
 
-from tests.benchmarks import interfaces, reading, segmenting, training
+from tests.benchmarks import interfaces, packed, reading, segmenting, training
 
 
 def haswell(bench):
@@ -17,6 +17,7 @@ def haswell(bench):
 
 BENCHMARKS = {
     "readers": reading.readers,
+    "packed": packed.packed,
     "tiny-files": reading.tiny_files,
     "awkward-text": reading.awkward_text,
     "bad-rows": reading.bad_rows,

@@ -1,16 +1,22 @@
 """How a dump is cut into the tasks of ingest."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, pairwise
 from pathlib import Path
 
+from weibo_weak.errors import InputError
 from weibo_weak.readers.discovery import File, discover
+from weibo_weak.readers.formats import open_reader
+from weibo_weak.readers.input_files import END, InputFile, Span, open_inputs
+from weibo_weak.readers.packed import Cut, PackedFile, Stream, Stretch, Unpacked
 from weibo_weak.readers.path_columns import folder_label
 from weibo_weak.recipe import IngestSettings, PathLike
 from weibo_weak.stages.ingest_task import Keeper, Reading, write_messages
 from weibo_weak.store.manifest import digest, file_stamp
 from weibo_weak.store.remote import RemoteFile
+from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Task
 
 SPAN_BYTES = 48 << 20
@@ -18,6 +24,8 @@ SPAN_BYTES = 48 << 20
 _TINY_BYTES = 256 << 10
 _MANY_FILES = 100
 _GROUP_FILES = 256
+# Opening a member of a zip takes about as long as reading this much of it.
+_MEMBER_BYTES = 32 << 10
 
 
 class Plan:
@@ -26,11 +34,11 @@ class Plan:
     Attributes:
         stamps: For each file's name, something that changes when the file does.
         folders: The local folders that tasks read.
-        unsplit: The names of large files that must be read in one piece.
+        unsplit: The names of large files and zip members that must be read in one piece.
     """
 
     def __init__(self, paths: Sequence[PathLike], settings: IngestSettings, threads: int) -> None:
-        self.found, self.settings, self._read_ahead = discover(paths), settings, threads > 1
+        self.found, self.settings, self._threads = discover(paths), settings, threads
         files = self.found.files
         self.stamps = {file.name: _stamp(file.path) for file in files}
         self.folders = sorted({file.path.parent for file in files if isinstance(file.path, Path)})
@@ -38,20 +46,58 @@ class Plan:
 
     def readings(self) -> Iterator[Reading]:
         """What each task reads, in the order of the rows."""
-        for group, size in _groups(self.found.files):
-            starts = range(0, size - SPAN_BYTES // 2, SPAN_BYTES) if len(group) == 1 else ()
-            is_split = len(starts) > 1 and group[0].name not in self.unsplit
-            for span in pairwise([*starts, size]) if is_split else [None]:
-                yield Reading(group, span, self.settings, self._read_ahead)
+        groups = list(_groups(self.found.files))
+        large = {group[0]: size for group, size in groups if size > SPAN_BYTES // 2}
+        shares = dict(zip(large, Runtime(self._threads).map(self._cut, large.items()), strict=True))
+        for group, _ in groups:
+            for span, stretch in shares.get(group[0]) or [(None, None)]:
+                yield Reading(group, span, self.settings, self._threads > 1, stretch)
 
     def tasks(self, keeper: Keeper, keeping: str) -> list[Task]:
         """The tasks. `keeping` changes whenever what `keeper` writes would."""
         tasks = []
         for each in self.readings():
             files = [(f.name, f.is_named, _is_in_class(f), self.stamps[f.name]) for f in each.files]
-            identity = [files, each.span, self.settings, keeping]
-            tasks.append(Task(write_messages, (each, keeper), identity))
+            place = each.stretch.cut if each.stretch else each.span
+            identity = [files, place, self.settings, keeping]
+            tasks.append(Task(write_messages, (each, keeper), identity, each.stretch))
         return tasks
+
+    def _cut(self, sized: tuple[File, int]) -> list[tuple[Span | None, Stretch | None]]:
+        """The shares of a large file's tasks. There are none if it is read in one piece."""
+        file, size = sized
+        # The task that reads a bad file says what is wrong with it.
+        with suppress(InputError), open_inputs(file) as inputs:
+            first = next(members := iter(inputs), None)
+            if first and first.is_plain:
+                return [(span, None) for span in self._spans(file.name, size, size)]
+            if first and len(cuts := list(self._cut_packed(chain([first], members)))) > 1:
+                packed = PackedFile(file, cuts)
+                return [(cut.span, Stretch(packed, cut)) for cut in cuts]
+        return []
+
+    def _cut_packed(self, members: Iterable[InputFile]) -> Iterator[Cut]:
+        """Spans of each large member, and runs of the others."""
+        first = stop = filled = 0
+        for stop, member in enumerate(members, 1):
+            size, spans = member.unzipped or member.size, []
+            if size > SPAN_BYTES // 2:
+                with suppress(InputError):
+                    unpacked = Unpacked(member, Stream(), (0, END))
+                    if open_reader(unpacked, self.settings).is_splittable:
+                        # The size may be a guess, so the last span takes whatever is left.
+                        spans = self._spans(member.name, member.unpacked_size(), END)
+            if filled and (spans or filled + size > SPAN_BYTES):
+                yield Cut(first, stop - 1)
+                first, filled = stop - 1, 0
+            yield from (Cut(first, stop, span) for span in spans)
+            first, filled = (stop, 0) if spans else (first, filled + max(size, _MEMBER_BYTES))
+        if filled:
+            yield Cut(first, stop)
+
+    def _spans(self, name: str, size: int, end: int) -> list[Span]:
+        starts = range(0, size - SPAN_BYTES // 2, SPAN_BYTES)
+        return [*pairwise([*starts, end])] if len(starts) > 1 and name not in self.unsplit else []
 
 
 def _is_in_class(file: File) -> bool:
