@@ -16,16 +16,15 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def examples(page):
-    """Blocks marked `sh` need a network or other machines, and are not run."""
+    """Blocks marked `sh` need a network, other machines or much time, and are not run."""
     return re.findall(r"^```(bash|python)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="the examples are written for bash")
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
 def test_examples_run(page, tmp_path):
-    shutil.copytree(ROOT / "data", tmp_path, dirs_exist_ok=True)
     shutil.copytree(ROOT / "data", tmp_path / "data")
-    # Stand-ins, in the same layouts, for the repositories that the README clones.
+    # Stand-ins, in the same layouts, for the repositories that the manual clones.
     shutil.copytree(ROOT / "tests/samples/ced", tmp_path / "Chinese_Rumor_Dataset/CED_Dataset")
     (tmp_path / "weibo2018").mkdir()
     for name in ("train", "test"):
@@ -46,10 +45,22 @@ def test_examples_run(page, tmp_path):
         assert done.returncode == 0, done.stderr.decode()
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_a_file_and_a_heading(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / (name or page.name)
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
 
 
 def test_recipe_reference_has_every_key_with_its_true_values():
