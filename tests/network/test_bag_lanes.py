@@ -6,7 +6,7 @@ from weibo_weak.network import bag_lanes
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.layers import Layers
 from weibo_weak.network.softmax import softmax
-from weibo_weak.network.threads import LANES
+from weibo_weak.network.threads import LANES, Crew
 from weibo_weak.network.trainer import FIRST_SQUARE
 from weibo_weak.training import checkpoints, epochs
 
@@ -50,10 +50,11 @@ def test_lanes_equal_their_plain_twin(threads, monkeypatch):
     bags = Bags(np.concatenate(rows).astype(np.int32), np.cumsum([0, *map(len, rows)]))
     labels = random.integers(0, OUTPUTS, len(rows))
     layers = Layers([FEATURES, WIDTH, OUTPUTS], relu=False).randomise(0)
-    trainer = bag_lanes.BagLaneTrainer(layers, dropout=0, input_dropout=0, seed=0, threads=threads)
-    trainer.state()["learnt"][:] = 10**6
-    trainer.fit(bags, Bags.of_one(labels), RATE)
-    found = trainer.layers().tensors().values()
+    with Crew(threads) as crew:
+        trainer = bag_lanes.BagLaneTrainer(layers, dropout=0, input_dropout=0, seed=0, crew=crew)
+        trainer.state()["learnt"][:] = 10**6
+        trainer.fit(bags, Bags.of_one(labels), RATE)
+        found = trainer.layers().tensors().values()
     for ours, plain in zip(found, plain_rounds(layers, bags, labels, 3), strict=True):
         np.testing.assert_allclose(ours, plain, atol=1e-4)
 

@@ -1,18 +1,18 @@
 """The word-order kernels against a plain twin in float64, whose gradient is taken numerically."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 
 from weibo_weak.network import convolution
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.convolution import Dense, Room
-from weibo_weak.network.lanes import FIRST_SQUARE, LaneTrainer, Lessons
+from weibo_weak.network.lanes import FIRST_SQUARE, LaneTrainer
+from weibo_weak.network.lessons import Lessons
 from weibo_weak.network.sequences import STATES, Sequences
 from weibo_weak.network.softmax import log_softmax
+from weibo_weak.network.threads import Crew
 
-WIDTH, FEATURES, EMOTICONS, TARGETS, EMOTICON_WEIGHT = 32, 200, 6, 4, 0.5
+WIDTH, FEATURES, EMOTICONS, TARGETS, EMOTICON_WEIGHT = 32, 200, 6, 20, 0.5
 PRIOR = np.array([0, 1, 0], np.float32)
 
 
@@ -85,8 +85,8 @@ def trained(rows, batch, threads=1, rates=(0.05, 0.002), saved=None):
     trainer = LaneTrainer(*random_weights(), PRIOR, batch, EMOTICON_WEIGHT)
     for name, array in (saved or {}).items():
         trainer.state()[name][:] = array
-    with ThreadPoolExecutor(threads) as pool:
-        return trainer, trainer.fit(rows, rates, (1, 1), pool, threads)
+    with Crew(threads) as crew:
+        return trainer, trainer.fit(rows, rates, (1, 1), crew)
 
 
 def test_logits_and_summaries_equal_the_twins():
@@ -137,7 +137,7 @@ def test_any_number_of_threads_gives_the_same_weights(threads):
 def test_a_restored_trainer_carries_on_exactly():
     trainer, _ = trained(random_lessons(100), 32)
     restored, _ = trained(random_lessons(100, seed=1), 32, saved=trainer.state())
-    trainer.fit(random_lessons(100, seed=1), (0.05, 0.002), (1, 1), None, 1)
+    trainer.fit(random_lessons(100, seed=1), (0.05, 0.002), (1, 1), Crew())
     np.testing.assert_equal(trainer.state(), restored.state())
 
 

@@ -5,18 +5,19 @@ of the head, and only notes how the first layer should move. Then the heads are 
 notes are applied in the lanes' order. A feature belongs to one thread, so no two write its row.
 """
 
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from weibo_weak.jit import kernel, unsigned
+from weibo_weak.jit import inline, kernel, unsigned
 from weibo_weak.network import kernels
 from weibo_weak.network.bags import Bags, Shares
 from weibo_weak.network.kernels import Scratch, Step, Weights
 from weibo_weak.network.layers import Floats, Layers, Layout, aligned_zeros
-from weibo_weak.network.threads import LANES, lanes_of_each_thread, on_all_threads
+from weibo_weak.network.rounds import NO_TASK, Rounds, finish, next_task, piece
+from weibo_weak.network.threads import LANES, Crew
 from weibo_weak.network.trainer import FIRST_SQUARE, Trainer
 
 # Early steps are large, so the first rounds are short. A lane's rows grow by one for every
@@ -37,41 +38,51 @@ class _Notes(NamedTuple):
     deltas: Floats
 
 
+class _Lanes(NamedTuple):
+    """The shared head and then each lane's, each lane's `Layout.starts`, and its summed loss."""
+
+    heads: Floats
+    starts: NDArray[np.int64]
+    losses: NDArray[np.float64]
+
+
 class BagLaneTrainer(Trainer):
     """Row-wise Adagrad on single rows, without penalties. The lanes' heads follow the weights."""
 
     def __init__(
-        self, start: Layers, *, dropout: float, input_dropout: float, seed: int, threads: int
+        self, start: Layers, *, dropout: float, input_dropout: float, seed: int, crew: Crew
     ) -> None:
-        super().__init__(start, batch=1, dropout=dropout, input_dropout=input_dropout, seed=seed)
         layout, features, outputs = start.layout, start.sizes[0], start.sizes[-1]
         # The hidden layer's bias, the head, and the head's biases.
         rows = 1 + outputs + -(-outputs // layout.stride)
-        offset = aligned_zeros((features + (LANES + 1) * rows) * layout.stride)
-        offset[: len(start.weights)] = start.weights
-        self._weights = self._weights._replace(offset=offset)
+        super().__init__(
+            start,
+            batch=1,
+            dropout=dropout,
+            input_dropout=input_dropout,
+            seed=seed,
+            crew=crew,
+            size=(features + (LANES + 1) * rows) * layout.stride,
+        )
+        offset = self._weights.offset
         self._heads = offset[features * layout.stride :].reshape(LANES + 1, -1)
-        self._layouts = [
-            layout._replace(starts=layout.starts + (layout.starts > 0) * (lane + 1) * rows)
-            for lane in range(LANES)
-        ]
+        self._starts = layout.starts + np.outer(np.arange(1, LANES + 1) * rows, layout.starts > 0)
         squares = np.full(len(offset) // layout.stride, FIRST_SQUARE, np.float32)
         # Each lane's generator has a cache line to itself.
-        self._random = np.random.default_rng(seed).integers(2**64, size=8 * LANES, dtype=np.uint64)
-        self._step = self._step._replace(squares=squares, random=self._random)
-        self._learnt, self._shares = np.zeros(1, np.int64), lanes_of_each_thread(threads)
+        random = np.random.default_rng(seed).integers(2**64, size=8 * LANES, dtype=np.uint64)
+        self._step = self._step._replace(squares=squares, random=random)
+        self._learnt = np.zeros(1, np.int64)
 
     def state(self) -> dict[str, NDArray[Any]]:
         return {**super().state(), "learnt": self._learnt}
 
     def _pass(self, step: Step, bags: Bags, targets: Bags, shares: Shares) -> float:
-        layout, weights, threads = self._start.layout, self._weights, len(self._shares)
-        rooms = [Scratch.of(layout, bags, 1) for _ in range(threads)]
-        steps = [
-            step._replace(rate=step.rate * _LANE_RATE, random=self._random[8 * lane :][:1])
-            for lane in range(LANES)
-        ]
-        most, losses = LANES * _MOST_LANE_ROWS, np.zeros(LANES)
+        layout, bounds = self._start.layout, [0]
+        while bounds[-1] < bags.rows:
+            lane_rows = min(_MOST_LANE_ROWS, 1 + (int(self._learnt[0]) + bounds[-1]) // _WARM_UP)
+            bounds.append(min(bags.rows, bounds[-1] + LANES * lane_rows))
+        rounds, most = Rounds.of(bounds, self.crew), LANES * _MOST_LANE_ROWS
+        lanes = _Lanes(self._heads, self._starts, np.zeros(LANES))
         notes = _Notes(
             np.empty_like(bags.ids),
             np.empty(most, np.int64),
@@ -79,29 +90,61 @@ class BagLaneTrainer(Trainer):
             aligned_zeros(most * layout.stride),
         )
 
-        def learn(thread: int, start: int, stop: int) -> None:
-            for lane in self._shares[thread]:
-                first, last = (start + (stop - start) * n // LANES for n in (lane, lane + 1))
-                self._heads[lane + 1] = self._heads[0]
-                network = self._layouts[lane], weights, steps[lane], rooms[thread]
-                losses[lane] += _learn(*network, bags, targets, shares, start, first, last, notes)
+        def work() -> None:
+            network = layout, self._weights, step, Scratch.of(layout, bags, 1)
+            rounds.work(partial(_take_tasks, *network, bags, targets, shares, rounds, lanes, notes))
 
-        def apply(thread: int, start: int, stop: int) -> None:
-            if thread == 0:
-                np.mean(self._heads[1:], axis=0, out=self._heads[0])
-            lanes = self._shares[thread].start, self._shares[thread].stop
-            _apply(layout, weights, step, rooms[thread], bags, start, stop, *lanes, notes)
+        self.crew.together(work)
+        self._learnt += bags.rows
+        return float(lanes.losses.sum())
 
-        start = 0
-        with ThreadPoolExecutor(threads) as pool:
-            while start < bags.rows:
-                size = LANES * min(_MOST_LANE_ROWS, 1 + int(self._learnt[0]) // _WARM_UP)
-                stop = min(bags.rows, start + size)
-                on_all_threads(pool, threads, learn, start, stop)
-                on_all_threads(pool, threads, apply, start, stop)
-                self._learnt += stop - start
-                start = stop
-        return float(losses.sum())
+
+@kernel
+def _take_tasks(
+    layout: Layout,
+    weights: Weights,
+    step: Step,
+    room: Scratch,
+    bags: Bags,
+    targets: Bags,
+    shares: Shares,
+    rounds: Rounds,
+    lanes: _Lanes,
+    notes: _Notes,
+) -> None:
+    heads = lanes.heads
+    while True:
+        number, task = next_task(rounds)
+        if task == NO_TASK:
+            return
+        start, stop = rounds.bounds[number], rounds.bounds[number + 1]
+        if task < LANES:
+            for at in range(heads.shape[1]):
+                heads[task + 1, at] = heads[0, at]
+            own = Layout(layout.shape, layout.stride, layout.sizes, lanes.starts[task], layout.relu)
+            rate, random = step.rate * _LANE_RATE, step.random[8 * task :]
+            faster = Step(
+                rate, step.penalty, step.keep_inputs, step.keep_units, step.squares, random
+            )
+            first, last = piece(start, stop, task, LANES)
+            lanes.losses[task] += _learn(
+                own, weights, faster, room, bags, targets, shares, start, first, last, notes
+            )
+        else:
+            first, last = piece(0, heads.shape[1], task - LANES, rounds.shares)
+            _average(heads, first, last)
+            first, last = piece(0, LANES, task - LANES, rounds.shares)
+            _apply(layout, weights, step, room, bags, start, stop, first, last, notes)
+        finish(rounds)
+
+
+@inline
+def _average(heads: Floats, first: int, last: int) -> None:
+    for at in range(unsigned(first), unsigned(last)):
+        total = heads[1, at]
+        for lane in range(2, LANES + 1):
+            total += heads[lane, at]
+        heads[0, at] = total / np.float32(LANES)
 
 
 @kernel

@@ -74,7 +74,11 @@ class Bags(NamedTuple):
 
     def only(self, kept: NDArray[np.bool_]) -> Self:
         """The same rows, with just the entries of `ids` for which `kept` is true."""
-        return type(self)(self.ids[kept], np.concatenate([[0], kept]).cumsum()[self.offsets])
+        if len(kept) != len(self.ids):
+            raise IndexError("there must be one truth value for each id")
+        before = np.zeros(len(kept) + 1, np.int32 if len(kept) < 2**31 else np.int64)
+        np.cumsum(kept, dtype=before.dtype, out=before[1:])
+        return type(self)(np.compress(kept, self.ids), before[self.offsets].astype(np.int64))
 
     def sums(self, weights: NDArray[np.float32]) -> NDArray[np.float32]:
         """For each bag, the sum of the rows of `weights` that its ids name."""

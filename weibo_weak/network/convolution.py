@@ -18,12 +18,14 @@ from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, prefetch, signed, unsigned
 from weibo_weak.network.bags import Bags
+from weibo_weak.network.products import add_product
 from weibo_weak.network.sequences import Sequences
 from weibo_weak.network.vectors import (
     LANES,
     add,
     choose,
     dot,
+    dots,
     load,
     multiply,
     multiply_add,
@@ -80,8 +82,13 @@ class Room(NamedTuple):
     def of(cls, width: int, texts: Sequences) -> Self:
         """Room for any one of `texts`."""
         longest = len(texts.states) if texts.rows < 2 else int(texts.sizes.max())
-        size = (max(longest, 1) + 2) * width
-        space = aligned(3 * size + 12 * width)
+        return cls.sized(width, 1, longest)
+
+    @classmethod
+    def sized(cls, width: int, rows: int, tokens: int) -> Self:
+        """Room for `rows` texts end to end, which have `tokens` tokens in all."""
+        size = (max(tokens, 1) + 2 * rows) * width
+        space = aligned(3 * size + 12 * rows * width)
         by_token, by_text = space[: 3 * size].reshape(3, -1), space[3 * size :].reshape(2, -1)
         narrow = (0,) * (width // LANES)
         return cls(narrow, 3 * narrow, *by_token, *by_text)
@@ -196,10 +203,27 @@ def class_logits(
 
 
 @inline
+def _add_dots(out: Floats, at: int, matrix: Floats, block: Any) -> None:
+    """`out[at:] += matrix @ block`."""
+    columns = matrix.shape[1]
+    for unit in range(0, len(matrix), LANES):
+        products = dots(matrix, unit * columns, columns, block)
+        store(out, at + unit, add(load((0,), out, at + unit), products))
+
+
+@inline
+def backward_hidden(dense: Dense, room: Room) -> None:
+    """Take `room.errors` back through the ReLU layer. Its second half becomes that layer's own."""
+    wide, half = room.wide, len(room.wide) * LANES
+    nothing, errors = zeros(wide), load(wide, room.errors, half)
+    units = choose(nothing, load(wide, room.summary, half), errors, nothing)
+    store(room.errors, half, units)
+    _add_dots(room.errors, 0, dense.hidden, units)
+
+
+@inline
 def backward(
     dense: Dense,
-    errors: Floats,
-    outputs: int,
     texts: Sequences,
     row: int,
     room: Room,
@@ -207,29 +231,15 @@ def backward(
     by_token: Floats,
     start: int,
 ) -> None:
-    """From the `errors` of the first `outputs` outputs, back to each token's summed embeddings.
+    """From the errors of the pooled features, back to each token's summed embeddings.
 
-    Those gradients are written from `by_token[start]` on. The others are added to `gradients`,
-    unless that is None.
+    Those gradients are written from `by_token[start]` on. The gates' and the filters' are added to
+    `gradients`, unless that is None.
     """
     narrow, wide, sums, vectors, filtered, summary, back = room
     width, nothing = len(narrow) * LANES, zeros(narrow)
     half, first = 3 * width, texts.offsets[row]
     tokens = texts.offsets[row + 1] - first
-    for side in range(0, 2 * half, half):
-        total = zeros(wide)
-        for number in range(outputs):
-            error, at = errors[unsigned(number)], 2 * half * number + side
-            total = multiply_add(error, load(wide, dense.head, at), total)
-            if gradients is not None:
-                _add_to(wide, gradients.head, at, error, load(wide, summary, side))
-        store(back, side, total)
-    units = choose(zeros(wide), load(wide, summary, half), load(wide, back, half), zeros(wide))
-    for unit in range(half):
-        back[unsigned(unit)] += dot(load(wide, dense.hidden, unit * half), units)
-        if gradients is not None:
-            _add_to(wide, gradients.hidden, unit * half, summary[unsigned(unit)], units)
-
     root, mean = _pooling_factors(tokens)
     of_mean = multiply_add(mean, load(narrow, back, width), nothing)
     highest, unclaimed = load(narrow, summary, 2 * width), load(narrow, back, 2 * width)
@@ -243,15 +253,11 @@ def backward(
         store(filtered, at + width, choose(nothing, unit, of_mixed, nothing))
     store(filtered, 0, nothing)
     store(filtered, (tokens + 1) * width, nothing)
-    for token in range(tokens):
-        at = token * width
-        around = load(wide, filtered, at)
-        for unit in range(width):
-            by_token[unsigned(start + at + unit)] += dot(
-                load(wide, dense.filters, unit * half), around
-            )
-            if gradients is not None:
-                _add_to(wide, gradients.filters, unit * half, vectors[unsigned(at + unit)], around)
+    for at in range(0, tokens * width, width):
+        _add_dots(by_token, start + at, dense.filters, load(wide, filtered, at))
+    if gradients is not None:
+        steps = half, 1, width, width
+        add_product(gradients.filters, vectors, filtered, steps, (width, tokens, half))
     for token in range(tokens):
         at, gate = token * width, signed(texts.states[unsigned(first + token)]) * width
         of_vector = load(narrow, by_token, start + at)
@@ -296,7 +302,14 @@ def attribute(
     narrow, width = room.narrow, len(room.narrow) * LANES
     for row in range(len(texts.offsets) - 1):
         forward(embedding, dense, texts, row, room)
-        backward(dense, errors, len(errors), texts, row, room, None, by_token, 0)
+        for side in range(0, 6 * width, 3 * width):
+            total = zeros(room.wide)
+            for number in range(len(errors)):
+                weights = load(room.wide, dense.head, 6 * width * number + side)
+                total = multiply_add(errors[number], weights, total)
+            store(room.errors, side, total)
+        backward_hidden(dense, room)
+        backward(dense, texts, row, room, None, by_token, 0)
         for token in range(texts.offsets[row], texts.offsets[row + 1]):
             at = (token - texts.offsets[row]) * width
             shares[token] = dot(load(narrow, by_token, at), load(narrow, room.sums, at))

@@ -6,8 +6,7 @@ runs a lane changes no arithmetic.
 """
 
 import math
-from concurrent.futures import Executor
-from itertools import pairwise
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,21 +14,11 @@ from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, prefetch, unsigned
 from weibo_weak.network import vectors
-from weibo_weak.network.bags import Bags
-from weibo_weak.network.convolution import (
-    AHEAD,
-    Dense,
-    Floats,
-    Room,
-    aligned,
-    backward,
-    class_logits,
-    emoticon_scale,
-    forward,
-    output,
-)
+from weibo_weak.network.convolution import AHEAD, Dense, Floats, aligned
+from weibo_weak.network.lessons import Desk, Learner, Lessons, add_gradients
+from weibo_weak.network.rounds import NO_TASK, Rounds, finish, next_task, piece
 from weibo_weak.network.sequences import Sequences
-from weibo_weak.network.threads import LANES, lanes_of_each_thread, on_all_threads
+from weibo_weak.network.threads import LANES, Crew
 from weibo_weak.network.vectors import dot, load, multiply_add, store
 
 # Adagrad's sums start here, so that a rare feature's first step is not a full one.
@@ -37,20 +26,25 @@ FIRST_SQUARE = 0.01
 _MOMENTUM, _SQUARE_MOMENTUM, _EPSILON = 0.9, 0.999, 1e-6
 
 
-class Lessons(NamedTuple):
-    """Rows to learn from.
+class _Found(NamedTuple):
+    """What the lanes find in a batch. Each of `dense` is a view of a row of `flat`."""
 
-    Attributes:
-        texts: Their tokens.
-        evidence: The emoticons that count toward each row's class.
-        classes: The wanted probabilities, times the row's weight: all 0 if it has no label.
-        emoticons: The emoticons to predict from the tokens, as outputs after the classes.
-    """
+    dense: tuple[Dense, ...]
+    flat: Floats
+    by_token: Floats
+    token_squares: Floats
+    losses: NDArray[np.float64]
 
-    texts: Sequences
-    evidence: Bags
-    classes: Floats
-    emoticons: Bags
+
+class _Optimisers(NamedTuple):
+    """Adagrad's sums and its rate in each batch, and Adam's flat arrays and its rates."""
+
+    squares: Floats
+    embedding_rates: Floats
+    weights: Floats
+    means: Floats
+    variances: Floats
+    dense_rates: Floats
 
 
 class LaneTrainer:
@@ -86,12 +80,7 @@ class LaneTrainer:
         }
 
     def fit(
-        self,
-        rows: Lessons,
-        rates: tuple[float, float],
-        fading: tuple[float, float],
-        pool: Executor,
-        threads: int,
+        self, rows: Lessons, rates: tuple[float, float], fading: tuple[float, float], crew: Crew
     ) -> float:
         """One pass over the rows in order. Returns their summed loss. Ids are not checked.
 
@@ -99,48 +88,45 @@ class LaneTrainer:
             rows: What to learn.
             rates: Of the embeddings, and of the other weights.
             fading: What the rates are multiplied by at the first row, and after the last.
-            pool: Runs all shares of the work but the calling thread's.
-            threads: The number of shares.
+            crew: The threads that share the work.
         """
         texts, width = rows.texts, self.embedding.shape[1]
-        batches = np.append(np.arange(0, texts.rows, self._batch), texts.rows)
-        tokens = texts.offsets[batches]
-        by_token = aligned(int(np.diff(tokens).max(initial=0)) * width)
-        token_squares = np.empty(len(by_token) // width, np.float32)
+        rounds = Rounds.of(np.append(np.arange(0, texts.rows, self._batch), texts.rows), crew)
+        tokens = texts.offsets[rounds.bounds]
+        most_tokens = int(np.diff(tokens).max(initial=0))
         most_ids = int(np.diff(texts.features.offsets[tokens]).max(initial=0))
-        shares = lanes_of_each_thread(threads)
-        rooms = [Room.of(width, texts) for _ in shares]
-        errors = [np.empty(len(self.dense.head), np.float32) for _ in shares]
-        owned = [np.empty((most_ids + 1, 2), np.int64) for _ in shares]
-        gradients = [_laid_out(lane, self.dense) for lane in self._gradients]
-        losses = np.zeros(LANES)
-        network = self.embedding, self.dense, self._prior, np.float32(self._emoticon_weight)
+        found = _Found(
+            tuple(_laid_out(lane, self.dense) for lane in self._gradients),
+            self._gradients,
+            aligned(most_tokens * width),
+            np.empty(most_tokens, np.float32),
+            np.zeros(LANES),
+        )
+        left = fading[0] + (fading[1] - fading[0]) * rounds.bounds[:-1] / max(1, texts.rows)
+        unbiased = [
+            math.sqrt(1 - _SQUARE_MOMENTUM**steps) / (1 - _MOMENTUM**steps)
+            for steps in (self._steps + 1 + np.arange(len(left))).tolist()
+        ]
+        optimisers = _Optimisers(
+            self._squares,
+            (rates[0] * left).astype(np.float32),
+            self._weights,
+            self._moments[0],
+            self._moments[1],
+            (rates[1] * left * unbiased).astype(np.float32),
+        )
+        learner = Learner(
+            self.embedding, self.dense, self._prior, np.float32(self._emoticon_weight)
+        )
 
-        def find_gradients(share: int, start: int, stop: int) -> None:
-            for lane in shares[share]:
-                first, last = (start + (stop - start) * n // LANES for n in (lane, lane + 1))
-                outputs = gradients[lane], by_token, token_squares
-                losses[lane] += _gradients(
-                    *network, rows, start, first, last, rooms[share], errors[share], *outputs
-                )
+        def work() -> None:
+            desk = Desk.of(self.dense, -(-self._batch // LANES), most_tokens)
+            owned = np.empty((most_ids + 1, 2), np.int64)
+            rounds.work(partial(_take_tasks, learner, rows, rounds, found, optimisers, desk, owned))
 
-        def update(share: int, start: int, stop: int) -> None:
-            lanes = shares[share].start, shares[share].stop
-            left = fading[0] + (fading[1] - fading[0]) * start / texts.rows
-            steps = int(self._steps[0])
-            unbiased = math.sqrt(1 - _SQUARE_MOMENTUM**steps) / (1 - _MOMENTUM**steps)
-            means, variances = self._moments
-            rate = rates[1] * left * unbiased
-            _adam(self._weights, means, variances, self._gradients, *lanes, rate)
-            ours = owned[share][: _own(texts, start, stop, *lanes, owned[share])]
-            shape, step = rooms[share].narrow, np.float32(rates[0] * left)
-            _adagrad(shape, self.embedding, self._squares, ours, by_token, token_squares, step)
-
-        for start, stop in pairwise(batches.tolist()):
-            self._steps += 1
-            on_all_threads(pool, len(shares), find_gradients, start, stop)
-            on_all_threads(pool, len(shares), update, start, stop)
-        return float(losses.sum())
+        crew.together(work)
+        self._steps += len(left)
+        return float(found.losses.sum())
 
 
 def _laid_out(flat: Floats, like: Dense) -> Dense:
@@ -148,85 +134,49 @@ def _laid_out(flat: Floats, like: Dense) -> Dense:
     return Dense(*(piece.reshape(part.shape) for piece, part in zip(pieces, like, strict=False)))
 
 
-@inline
-def _softmax(values: Floats, start: int, stop: int, weight: Any) -> float:
-    """Turn logits into `weight` times their probabilities. Gives the log of the normaliser."""
-    highest, total = values[start], np.float32(0)
-    for at in range(start, stop):
-        highest = max(highest, values[unsigned(at)])
-    for at in range(start, stop):
-        values[unsigned(at)] = math.exp(values[unsigned(at)] - highest)
-        total += values[unsigned(at)]
-    for at in range(start, stop):
-        values[unsigned(at)] *= weight / total
-    return float(highest + math.log(total))
-
-
 @kernel
-def _gradients(
-    embedding: Floats,
-    dense: Dense,
-    prior: Floats,
-    emoticon_weight: Any,
+def _take_tasks(
+    learner: Learner,
     rows: Lessons,
-    batch_start: int,
-    start: int,
-    stop: int,
-    room: Room,
-    errors: Floats,
-    gradients: Dense,
-    by_token: Floats,
-    token_squares: Floats,
-) -> float:
-    """The summed loss of rows `start` up to `stop`. Tokens are counted from `batch_start`'s."""
-    texts, evidence, wanted, emoticons = rows
-    classes, width = len(prior), len(room.narrow) * vectors.LANES
-    loss, origin = 0.0, texts.offsets[batch_start]
-    for row in range(start, stop):
-        forward(embedding, dense, texts, row, room)
-        class_logits(dense, prior, texts, evidence, row, room, errors, 0)
-        weight = np.float32(0)
-        for number in range(classes):
-            weight += wanted[row, number]
-            loss -= wanted[row, number] * errors[number]
-        loss += float(weight) * _softmax(errors, 0, classes, weight)
-        for number in range(classes):
-            errors[number] -= wanted[row, number]
-            for at in range(evidence.offsets[row], evidence.offsets[row + 1]):
-                error = errors[number] * emoticon_scale(texts, evidence, row)
-                gradients.emoticons[evidence.ids[at], number] += error
-
-        first, last = emoticons.offsets[row], emoticons.offsets[row + 1]
-        outputs = len(errors) if last > first else classes
-        if last > first:
-            each = emoticon_weight / np.float32(last - first)
-            for number in range(classes, outputs):
-                errors[number] = output(dense.head, number, room)
-            for at in range(first, last):
-                loss -= each * errors[classes + emoticons.ids[at]]
-            loss += emoticon_weight * _softmax(errors, classes, outputs, emoticon_weight)
-            for at in range(first, last):
-                errors[classes + emoticons.ids[at]] -= each
-
-        token = texts.offsets[row] - origin
-        backward(dense, errors, outputs, texts, row, room, gradients, by_token, token * width)
-        for at in range(token, texts.offsets[row + 1] - origin):
-            gradient = load(room.narrow, by_token, at * width)
-            token_squares[unsigned(at)] = dot(gradient, gradient) / np.float32(width)
-    return loss
+    rounds: Rounds,
+    found: _Found,
+    optimisers: _Optimisers,
+    desk: Desk,
+    owned: NDArray[np.int64],
+) -> None:
+    texts, shape = rows.texts, desk.rooms.narrow
+    width = len(shape) * vectors.LANES
+    while True:
+        number, task = next_task(rounds)
+        if task == NO_TASK:
+            return
+        start, stop = rounds.bounds[number], rounds.bounds[number + 1]
+        if task < LANES:
+            first, last = piece(start, stop, task, LANES)
+            token = texts.offsets[first] - texts.offsets[start]
+            gradients, by_token = found.dense[task], found.by_token[token * width :]
+            found.losses[task] += add_gradients(
+                learner, rows, first, last, desk, gradients, by_token
+            )
+            for at in range(texts.offsets[last] - texts.offsets[first]):
+                gradient = load(shape, by_token, at * width)
+                square = dot(gradient, gradient) / np.float32(width)
+                found.token_squares[unsigned(token + at)] = square
+        else:
+            first, last = piece(0, LANES, task - LANES, rounds.shares)
+            _adam(optimisers, found.flat, first, last, optimisers.dense_rates[number])
+            ours = owned[: _own(texts, start, stop, first, last, owned)]
+            rate = optimisers.embedding_rates[number]
+            _adagrad(shape, learner.embedding, optimisers.squares, ours, found, rate)
+        finish(rounds)
 
 
-@kernel
+@inline
 def _adam(
-    weights: Floats,
-    means: Floats,
-    variances: Floats,
-    gradients: Floats,
-    first_lane: int,
-    last_lane: int,
-    rate: float,
+    optimisers: _Optimisers, gradients: Floats, first_lane: int, last_lane: int, rate: Any
 ) -> None:
     """Update these lanes' share of the weights, and clear its gradients."""
+    weights, means, variances = optimisers.weights, optimisers.means, optimisers.variances
     start, stop = len(weights) // LANES * first_lane, len(weights) // LANES * last_lane
     total = gradients[0]
     for lane in range(1, LANES):
@@ -239,10 +189,10 @@ def _adam(
         means[at] += np.float32(1 - _MOMENTUM) * (gradient - means[at]) + np.float32(1e-30)
         square = gradient * gradient + np.float32(_EPSILON**2)
         variances[at] += np.float32(1 - _SQUARE_MOMENTUM) * (square - variances[at])
-        weights[at] -= np.float32(rate) * means[at] / math.sqrt(variances[at])
+        weights[at] -= rate * means[at] / math.sqrt(variances[at])
 
 
-@kernel
+@inline
 def _own(
     texts: Sequences, start: int, stop: int, first_lane: int, last_lane: int, out: NDArray[np.int64]
 ) -> int:
@@ -259,17 +209,16 @@ def _own(
     return found
 
 
-@kernel
+@inline
 def _adagrad(
     shape: tuple[int, ...],
     embedding: Floats,
     squares: Floats,
     owned: NDArray[np.int64],
-    by_token: Floats,
-    token_squares: Floats,
+    found: _Found,
     rate: Any,
 ) -> None:
-    width = len(shape) * vectors.LANES
+    width, by_token, token_squares = len(shape) * vectors.LANES, found.by_token, found.token_squares
     for at in range(len(owned)):
         coming = owned[unsigned(min(at + AHEAD, len(owned) - 1)), 0]
         prefetch(embedding, coming * width)

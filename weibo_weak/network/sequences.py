@@ -81,4 +81,7 @@ class Sequences(NamedTuple):
     def take(self, rows: NDArray[Any]) -> Self:
         """The rows at the positions `rows`, in that order."""
         tokens, offsets = Bags(np.arange(len(self.states), dtype=np.int32), self.offsets).take(rows)
-        return type(self)(self.features.take(tokens), self.states[tokens], offsets)
+        bounds = np.zeros(len(tokens) + 1, np.int64)
+        np.cumsum(self.features.sizes.take(tokens), out=bounds[1:])
+        features = Bags(self.flat().take(rows).ids, bounds)
+        return type(self)(features, self.states.take(tokens), offsets)

@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from weibo_weak.network.bags import Bags, Shares
-
 _TEMPERATURES = np.geomspace(1 / 4, 16, 49)
 FEWEST_ROWS_TO_CALIBRATE = 20
 
@@ -23,17 +21,6 @@ def softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
     odds: NDArray[np.float64] = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
     odds /= odds.sum(axis=1, keepdims=True)
     return odds
-
-
-def cross_entropy(logits: NDArray[Any], targets: Bags, shares: Shares) -> float:
-    """The mean loss, with each row's target spread over its bag by `shares`."""
-    logs = log_softmax(logits)[targets.owners(), targets.ids]
-    return float(-(logs * shares).sum() / max(1, targets.rows))
-
-
-def accuracy(logits: NDArray[Any], targets: Bags) -> float:
-    """The share of rows whose highest output is among their targets."""
-    return float((logits.argmax(axis=1)[targets.owners()] == targets.ids).sum() / targets.rows)
 
 
 def fit_temperature(logits: NDArray[Any], labels: NDArray[Any]) -> float:

@@ -1,24 +1,78 @@
-"""Running the shares of one step of training side by side."""
+"""The threads of one training, which share whatever work is ready."""
 
-from collections.abc import Callable
-from concurrent.futures import Executor
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from queue import Empty, SimpleQueue
+from typing import Self, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # Work is always cut into this many lanes, so the result does not depend on the threads.
 LANES = 8
 
 
-def lanes_of_each_thread(threads: int) -> list[range]:
-    """The lanes, shared out among as many of the `threads` as can be used."""
-    used = min(threads, LANES)
-    return [range(LANES * n // used, LANES * (n + 1) // used) for n in range(used)]
+class Crew:
+    """The calling thread and its helpers. A helper that is busy joins in when it is free.
+
+    So reading ahead needs no thread of its own, which would take the core of one that trains.
+
+    Attributes:
+        size: The threads that can work together, the calling one included.
+    """
+
+    def __init__(self, threads: int = 1) -> None:
+        self.size = min(threads, LANES)
+        self._helpers = ThreadPoolExecutor(max(1, self.size - 1))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._helpers.shutdown(cancel_futures=True)
+
+    def together(self, work: Callable[[], None]) -> None:
+        """Call `work` here, and on each helper that is free before that call ends."""
+        others = [self._helpers.submit(work) for _ in range(1, self.size)]
+        try:
+            work()
+        finally:
+            started = [other for other in others if not other.cancel()]
+        for other in started:
+            other.result()
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """`function` of each item, in order."""
+        waiting, results = SimpleQueue[int](), {}
+        for number in range(len(items)):
+            waiting.put(number)
+
+        def work() -> None:
+            while True:
+                try:
+                    number = waiting.get_nowait()
+                except Empty:
+                    return
+                results[number] = function(items[number])
+
+        self.together(work)
+        return [results[number] for number in range(len(items))]
+
+    def later(self, work: Callable[[], Result]) -> Callable[[], Result]:
+        """Start `work` on a helper. Returns the function that waits for its result."""
+        return self._helpers.submit(work).result
+
+    def ahead(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Yield `function` of each item. A helper makes the next result while one is in use."""
+        coming = None
+        for item in items:
+            current, coming = coming, self._helpers.submit(function, item)
+            if current:
+                yield current.result()
+        if coming:
+            yield coming.result()
 
 
-def on_all_threads(
-    pool: Executor, threads: int, work: Callable[..., None], *arguments: Any
-) -> None:
-    """Call `work(thread, *arguments)` for each thread. The calling thread is the first."""
-    others = [pool.submit(work, thread, *arguments) for thread in range(1, threads)]
-    work(0, *arguments)
-    for other in others:
-        other.result()
+def slices(length: int, most: int) -> list[slice]:
+    """Pieces of up to `most` items that cover `length`."""
+    return [slice(start, min(start + most, length)) for start in range(0, length, most)]

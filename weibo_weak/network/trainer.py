@@ -10,17 +10,22 @@ from weibo_weak.network import kernels
 from weibo_weak.network.bags import Bags, Shares
 from weibo_weak.network.kernels import ALL, Scratch, Step, Weights
 from weibo_weak.network.layers import Floats, Layers, Layout, aligned_zeros
+from weibo_weak.network.threads import Crew, slices
 
 _NOTHING = np.empty(0, np.float32)
 _NO_DROPOUT = Step(0.0, 0.0, ALL, ALL, _NOTHING, np.zeros(1, np.uint64))
 # Adagrad's sums start here, so that a rare feature's first step is not a full one.
 FIRST_SQUARE = 0.01
+_PIECE_FLOATS = 1 << 21
 
 
 class Trainer:
     """Minimises `loss + decay * |w|² + pull * |w - start|²` on one thread.
 
     The same seed and rows give the same weights. `start` is left as it is.
+
+    Attributes:
+        crew: The threads that may help with copies and checks.
     """
 
     def __init__(
@@ -34,10 +39,13 @@ class Trainer:
         input_dropout: float = 0.0,
         adagrad: bool = False,
         seed: int = 0,
+        crew: Crew | None = None,
+        size: int = 0,
     ) -> None:
-        self._start, self._batch = start, batch
-        offset, centre = aligned_zeros(len(start.weights)), _NOTHING
-        offset[:] = start.weights
+        """`size` is the length of the array of weights, if it must have room after them."""
+        self._start, self._batch, self.crew = start, batch, crew or Crew()
+        offset, centre = aligned_zeros(size or len(start.weights)), _NOTHING
+        self._copy(start.weights, offset, 1)
         if pull:
             # The two penalties are one, about the point where their gradients cancel.
             centre = aligned_zeros(len(offset))
@@ -81,10 +89,16 @@ class Trainer:
     def copy_to(self, layers: Layers) -> Layers:
         """Overwrite `layers`, which have the sizes of the start, with the current weights."""
         offset, centre, scale = self._weights
-        np.multiply(offset[: len(layers.weights)], np.float32(scale[0]), out=layers.weights)
+        self._copy(offset, layers.weights, scale[0])
         if len(centre):
             layers.weights += centre
         return layers
+
+    def _copy(self, source: Floats, target: Floats, factor: float) -> None:
+        self.crew.map(
+            lambda some: np.multiply(source[some], np.float32(factor), out=target[some]),
+            slices(len(self._start.weights), _PIECE_FLOATS),
+        )
 
     def layers(self) -> Layers:
         """A copy of the current weights."""

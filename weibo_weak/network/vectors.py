@@ -159,19 +159,50 @@ def choose(typing: Any, left: Any, right: Any, if_less: Any, otherwise: Any) -> 
     return left(left, right, if_less, otherwise), _by_register(select)
 
 
+def _products(builder: Any, left: list[Any], right: list[Any]) -> Any:
+    """One register whose floats add up to the dot product."""
+    first, *pairs = zip(left, right, strict=True)
+    total = builder.fmul(*first)
+    for one, other in pairs:
+        total = _fused(builder, one, other, total)
+    return total
+
+
 @_operation
 def dot(typing: Any, left: Any, right: Any) -> Any:
     """The dot product of two blocks."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first, *pairs = zip(*(cgutils.unpack_tuple(builder, v) for v in values), strict=True)
-        total = builder.fmul(*first)
-        for one, other in pairs:
-            total = _fused(builder, one, other, total)
+        total = _products(builder, *(cgutils.unpack_tuple(builder, value) for value in values))
         name = f"llvm.vector.reduce.fadd.v{LANES}f32"
         return _call(builder, name, _FLOAT, _FLOAT(-0.0), total, fastmath=("reassoc",))
 
     return types.float32(left, right), generate
+
+
+@_operation
+def dots(typing: Any, array: Any, at: Any, step: Any, block: Any) -> Any:
+    """One register of the dot products of `block` with rows of `array`, `step` floats apart.
+
+    It is twice as quick as `dot`, since the rows share the shuffles that add up a register.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def sums(first: int, count: int) -> Any:
+            """A register in which each of `count` rows has an equal run of partial sums."""
+            if count == 1:
+                start = builder.add(values[1], builder.mul(values[2], values[2].type(first)))
+                places = _registers(context, builder, array, values[0], start, block.registers)
+                row = [builder.load(place, align=4) for place in places]
+                return _products(builder, row, cgutils.unpack_tuple(builder, values[3]))
+            both = sums(first, count // 2), sums(first + count // 2, count // 2)
+            run, picks = LANES // count, ir.VectorType(cgutils.int32_t, LANES)
+            halves = ([n for n in range(2 * LANES) if n // run % 2 == side] for side in (0, 1))
+            return builder.fadd(*(builder.shuffle_vector(*both, picks(half)) for half in halves))
+
+        return cgutils.pack_array(builder, [sums(0, LANES)])
+
+    return _Block(1)(array, types.int64, types.int64, block), generate
 
 
 @_operation

@@ -14,6 +14,8 @@ from weibo_weak.store.folders import write_file
 from weibo_weak.store.manifest import checksum
 
 CHECKPOINT_SECONDS = 10.0
+# Training stands still while a file is written, so a larger one than this is written less often.
+_USUAL_BYTES = 50e6
 
 Progress = TypeVar("Progress", bound=msgspec.Struct)
 Arrays = Mapping[str, NDArray[Any]]
@@ -37,7 +39,9 @@ class Checkpoint:
 
     def save_if_due(self, arrays: Arrays, progress: msgspec.Struct) -> None:
         """Write a new file, and then remove the one before."""
-        if self._path is None or time.monotonic() - self._saved < CHECKPOINT_SECONDS:
+        size = sum(array.nbytes for array in arrays.values())
+        pause = CHECKPOINT_SECONDS * max(1, size / _USUAL_BYTES)
+        if self._path is None or time.monotonic() - self._saved < pause:
             return
         earlier = self._files()
         record = np.frombuffer(msgspec.json.encode(progress), np.uint8)

@@ -9,6 +9,7 @@ import numpy as np
 from weibo_weak.network.bag_lanes import BagLaneTrainer
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.layers import Layers
+from weibo_weak.network.threads import Crew
 from weibo_weak.network.trainer import Trainer
 from weibo_weak.recipe import PretrainSettings
 from weibo_weak.store.runtime import Runtime
@@ -45,17 +46,18 @@ def examples(batch: Batch, classes: int, emoticons: int) -> Examples:
     return Examples(bags, targets, weights / np.repeat(counts, sizes))
 
 
-def _trainer(layers: Layers, settings: PretrainSettings, rows: int, threads: int) -> Trainer:
+def _trainer(layers: Layers, settings: PretrainSettings, rows: int, crew: Crew) -> Trainer:
     """The choice depends on the recipe and the rows, and never on the threads."""
     shared: dict[str, Any] = {
         "dropout": settings.dropout,
         "input_dropout": settings.input_dropout,
         "seed": settings.seed,
+        "crew": crew,
     }
     adagrad = settings.optimizer == "adagrad"
     suits_lanes = adagrad and settings.batch == 1 and not (settings.decay or layers.layout.relu)
     if suits_lanes and rows >= FEWEST_ROWS_FOR_LANES:
-        return BagLaneTrainer(layers, threads=threads, **shared)
+        return BagLaneTrainer(layers, **shared)
     return Trainer(layers, batch=settings.batch, decay=settings.decay, adagrad=adagrad, **shared)
 
 
@@ -73,39 +75,43 @@ def run_epochs(
 
     The result is the same whether or not the run was resumed from `checkpoint`.
     """
-    trainer = _trainer(layers, settings, shards.manifest.rows_out, runtime.threads)
-    # Rows are padded to suit the CPU, so another machine's checkpoint may not fit.
-    kept = Checkpoint(checkpoint and Path(f"{checkpoint}-{layers.layout.stride}"))
-    arrays = {**trainer.state(), "best": layers.weights}
-    done = kept.resume(arrays, _Progress(Schedule(settings.rate, settings.slowdown, by_accuracy)))
+    classes, total = len(shards.classes), settings.epochs * shards.count
+    with Crew(runtime.threads) as crew, runtime.bar("pretrain", total, "shard") as advance:
+        trainer = _trainer(layers, settings, shards.manifest.rows_out, crew)
+        # Rows are padded to suit the CPU, so another machine's checkpoint may not fit.
+        kept = Checkpoint(checkpoint and Path(f"{checkpoint}-{layers.layout.stride}"))
+        arrays = {**trainer.state(), "best": layers.weights}
+        fresh = _Progress(Schedule(settings.rate, settings.slowdown, by_accuracy))
+        done = kept.resume(arrays, fresh)
 
-    def check() -> None:
-        done.batches_unchecked = 0
-        if done.schedule.check(trainer, validation):
-            trainer.copy_to(layers)
+        def check() -> None:
+            done.batches_unchecked = 0
+            if done.schedule.check(trainer, validation):
+                trainer.copy_to(layers)
 
-    classes = len(shards.classes)
-    with runtime.bar("pretrain", settings.epochs * shards.count, "shard") as advance:
         advance(done.shards_done)
-        while done.shards_done < settings.epochs * shards.count:
-            epoch, skipped = divmod(done.shards_done, shards.count)
-            for shard in shards.shuffled(settings.seed, epoch, held_back=held_back, done=skipped):
-                rows = examples(shard, classes, layers.sizes[-1] - classes)
-                start = 0
-                while start < rows.bags.rows:
-                    due = (settings.check_every - done.batches_unchecked) * settings.batch
-                    stop = min(rows.bags.rows, start + due)
-                    done.schedule.fit(trainer, rows.between(start, stop))
-                    done.batches_unchecked += -(-(stop - start) // settings.batch)
-                    if done.batches_unchecked == settings.check_every:
-                        check()
-                    start = stop
-                done.rows += rows.bags.rows if epoch == 0 else 0
-                done.shards_done += 1
-                if done.shards_done % shards.count == 0 and (
-                    done.batches_unchecked or not done.rows
-                ):
+        for rows in shards.for_training(
+            lambda shard, _: examples(shard, classes, layers.sizes[-1] - classes),
+            crew,
+            seed=settings.seed,
+            epochs=settings.epochs,
+            held_back=held_back,
+            done=done.shards_done,
+        ):
+            start = 0
+            while start < rows.bags.rows:
+                due = (settings.check_every - done.batches_unchecked) * settings.batch
+                stop = min(rows.bags.rows, start + due)
+                done.schedule.fit(trainer, rows.between(start, stop))
+                done.batches_unchecked += -(-(stop - start) // settings.batch)
+                if done.batches_unchecked == settings.check_every:
                     check()
+                start = stop
+            done.rows += rows.bags.rows if done.shards_done < shards.count else 0
+            done.shards_done += 1
+            if done.shards_done % shards.count == 0 and (done.batches_unchecked or not done.rows):
+                check()
+            if done.shards_done < total:
                 kept.save_if_due(arrays, done)
-                advance(1)
+            advance(1)
     return layers, done.schedule, done.rows

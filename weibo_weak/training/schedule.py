@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from weibo_weak.errors import TrainingError
 from weibo_weak.history import Check
 from weibo_weak.network.bags import Bags, Shares
-from weibo_weak.network.softmax import accuracy, cross_entropy
+from weibo_weak.network.softmax import log_softmax
+from weibo_weak.network.threads import slices
 from weibo_weak.network.trainer import Trainer
 
 # A loss above this means divergence: mere guessing gives 0.7 with two classes, and 7 with 1,000.
 _DIVERGED_LOSS = 50
+_CHECKED_TOGETHER = 200
 
 
 class Examples(NamedTuple):
@@ -72,12 +74,22 @@ class Schedule(msgspec.Struct):
 
     def check(self, trainer: Trainer, validation: Examples) -> bool:
         """Add a point to the curve and adjust the rate. True if the weights are the best yet."""
-        logits = trainer.logits(validation.bags)
         training_loss = self.unchecked_loss / max(1, self.unchecked_rows)
-        check_for_divergence(training_loss, logits, self.rate)
+
+        def judge(some: slice) -> tuple[NDArray[np.float64], int]:
+            """Each target's part of the loss, and the rows whose highest output is a target."""
+            bags, targets, shares = validation.between(some.start, some.stop)
+            logits, owners = trainer.logits(bags), targets.owners()
+            check_for_divergence(training_loss, logits, self.rate)
+            losses = -log_softmax(logits)[owners, targets.ids] * shares
+            return losses, np.count_nonzero(logits.argmax(axis=1)[owners] == targets.ids)
+
+        checked = validation.bags.rows
+        losses, right = zip(
+            *trainer.crew.map(judge, slices(checked, _CHECKED_TOGETHER)), strict=True
+        )
+        scores = float(np.concatenate(losses).sum() / checked), float(sum(right) / checked)
         rows = self.unchecked_rows + (self.curve[-1].rows if self.curve else 0)
-        loss = cross_entropy(logits, validation.targets, validation.shares)
-        scores = loss, accuracy(logits, validation.targets)
         self.curve.append(Check(rows, self.rate, training_loss, *scores))
         self.unchecked_rows, self.unchecked_loss = 0, 0.0
         if len(self.curve) > 1 and self.merit(self.curve[-1])[0] < self.merit(self.curve[-2])[0]:

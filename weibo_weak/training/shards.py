@@ -1,8 +1,8 @@
 """Shuffled batches from a folder of shards, with three shards in memory at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from weibo_weak.datasets import SHARDS
 from weibo_weak.errors import InputError, StoreError
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.sequences import Sequences
+from weibo_weak.network.threads import Crew
 from weibo_weak.recipe import PathLike
 from weibo_weak.store.parts import read_part
 from weibo_weak.store.runtime import Runtime
@@ -20,6 +21,8 @@ from weibo_weak.text.vocabulary import VOCABULARY_FILE, Vocabulary
 _HELD_BACK_SHARE = 0.05
 MOST_HELD_BACK = 10_000
 FIRST_TEXTS_FILE = "first-texts.arrow"
+
+Rows = TypeVar("Rows")
 
 
 class Batch(NamedTuple):
@@ -162,22 +165,40 @@ class Shards:
                 return pa.ipc.open_file(pa.py_buffer(file.read(self.folder))).read_all()
         return pa.table({"text": [], "labelled_by": []})
 
-    def shuffled(
-        self, seed: int = 0, epoch: int = 0, *, held_back: int = 0, done: int = 0
-    ) -> Iterator[Batch]:
-        """Each shard's rows in random order, the shards in random order, reading ahead.
+    def shuffled(self, seed: int = 0, epoch: int = 0) -> Iterator[Batch]:
+        """Each shard's rows in random order, the shards in random order, reading ahead."""
+        return Runtime(1).map(
+            lambda number: self._mixed(number, seed, epoch), iter(self._order(seed, epoch))
+        )
+
+    def for_training(
+        self,
+        prepare: Callable[[Batch, int], Rows],
+        crew: Crew,
+        *,
+        seed: int,
+        epochs: int,
+        held_back: int,
+        done: int,
+    ) -> Iterator[Rows]:
+        """`prepare` of each shard that `shuffled` gives in each epoch, and of its place among them.
 
         Leaves out the first `held_back` stored rows, and the `done` shards that would come first.
         """
+        order = [number for epoch in range(epochs) for number in self._order(seed, epoch)]
 
-        def load(number: int) -> Batch:
-            batch = self.read(number)
-            first = held_back if number == 0 else 0
-            random = np.random.default_rng([seed, epoch, number + 1])
-            return batch.take(first + random.permutation(len(batch.labels) - first))
+        def load(place: int) -> Rows:
+            return prepare(self._mixed(order[place], seed, place // self.count, held_back), place)
 
-        order = np.random.default_rng([seed, epoch]).permutation(self.count)[done:].tolist()
-        return Runtime(1).map(load, iter(order))
+        return crew.ahead(load, range(done, len(order)))
+
+    def _order(self, seed: int, epoch: int) -> list[int]:
+        return list(np.random.default_rng([seed, epoch]).permutation(self.count).tolist())
+
+    def _mixed(self, number: int, seed: int, epoch: int, held_back: int = 0) -> Batch:
+        batch, first = self.read(number), held_back if number == 0 else 0
+        random = np.random.default_rng([seed, epoch, number + 1])
+        return batch.take(first + random.permutation(len(batch.labels) - first))
 
     def batches(
         self, size: int, *, seed: int = 0, epoch: int = 0, unlabelled: bool = False

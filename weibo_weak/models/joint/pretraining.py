@@ -1,6 +1,7 @@
 """Adding a dump to the ready model: a linear network learns it, and their logits are mixed."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from weibo_weak.models.orientation import check_direction
 from weibo_weak.models.word_order import WordOrder
 from weibo_weak.models.word_order.start import prior_of
 from weibo_weak.network.softmax import log_softmax
+from weibo_weak.network.threads import Crew
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.settings import TextSettings
 from weibo_weak.text.vocabulary import Vocabulary
@@ -47,17 +49,36 @@ def pretrain(job: Pretraining) -> Pretrained:
     if job.start:
         dump = Joint(job.start.network.tensors()).dump
         layers = {name: dump[name] for name in dump if name not in _NOT_LAYERS}
-    return with_ready(pretrain_from(job, layers), job.shards)
+    with Crew() as crew:
+        # This runs while the first weights are drawn, which takes one thread.
+        ready = crew.later(lambda: _Ready.of(job.shards))
+        return _joined(pretrain_from(job, layers), job.shards, ready())
+
+
+class _Ready(NamedTuple):
+    """The ready model, and its network and `base` for the classes of some shards."""
+
+    model: Model
+    order: WordOrder
+    base: Tensors
+
+    @classmethod
+    def of(cls, shards: Shards) -> "_Ready":
+        model = load_model(READY)
+        return cls(model, *_for_classes(model, shards.classes, shards.details.text))
 
 
 def with_ready(alone: Pretrained, shards: Shards) -> Pretrained:
     """For classes that `ready` lacks, it adds nothing until there is gold."""
-    (own, linear, temperature, history), ready = alone, load_model(READY)
+    return _joined(alone, shards, _Ready.of(shards))
+
+
+def _joined(alone: Pretrained, shards: Shards, prepared: _Ready) -> Pretrained:
+    (own, linear, temperature, history), (ready, order, base) = alone, prepared
     assert isinstance(linear, Linear)
     vocabulary, rows = merged(ready.vocabulary, own.shareable())
     skip = np.pad(linear.skip, ((0, 1), (0, 0)))[rows] / temperature
     bag = Linear({"skip.weight": skip, "skip.bias": linear.bias / temperature})
-    order, base = _for_classes(ready, shards.classes, own.text)
 
     mix, with_bias = np.array([0.0, 1.0]), True
     if set(shards.classes) <= set(SENTIMENTS):
@@ -99,13 +120,12 @@ def _judged_rows(shards: Shards, held_back: int) -> tuple[GoldRows, NDArray[np.f
 
     A mix that was fitted to emoticons would favour the part that has learnt their noise.
     """
-    first, stored = shards.first_texts()[:held_back], shards.read(0)
+    first = shards.first_texts()[:held_back]
     judges = [source.name for source in SOURCES if source.is_judgement]
     rows = np.flatnonzero([name in judges for name in first["labelled_by"].to_pylist()])
     texts = Strings.of(first["text"]).to_arrow().take(rows)
-    return GoldRows(texts, np.array(shards.classes)[stored.labels[rows]]), stored.probabilities[
-        rows
-    ]
+    stored = shards.read(0).take(rows)
+    return GoldRows(texts, np.array(shards.classes)[stored.labels]), stored.probabilities
 
 
 def _fitted_mix(

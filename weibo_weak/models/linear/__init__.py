@@ -142,7 +142,12 @@ def bag_scales(bags: Bags) -> NDArray[np.float32]:
     return scales
 
 
+def in_pieces(embedding: NDArray[Any]) -> list[NDArray[Any]]:
+    """Views of a few thousand rows each."""
+    return np.array_split(embedding, math.ceil(len(embedding) / 8192) or 1)
+
+
 def project(embedding: NDArray[Any], head: NDArray[Any]) -> NDArray[np.float32]:
     """`embedding @ head`, widening half-precision rows a few at a time."""
-    pieces = np.array_split(embedding, math.ceil(len(embedding) / 8192) or 1)
+    pieces = in_pieces(embedding)
     return np.concatenate([rows.astype(np.float32) @ head.astype(np.float32) for rows in pieces])

@@ -3,7 +3,6 @@
 Both rates fall evenly to zero, so the last weights are the ones that are kept.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import msgspec
@@ -16,9 +15,11 @@ from weibo_weak.models.network import Pretrained, Pretraining
 from weibo_weak.models.word_order import Encoded, WordOrder
 from weibo_weak.models.word_order.start import Start, first_weights, prior_of
 from weibo_weak.network.bags import Bags
-from weibo_weak.network.lanes import LaneTrainer, Lessons
+from weibo_weak.network.convolution import Floats
+from weibo_weak.network.lanes import LaneTrainer
+from weibo_weak.network.lessons import Lessons
 from weibo_weak.network.softmax import fit_temperature, log_softmax, softmax
-from weibo_weak.network.threads import LANES
+from weibo_weak.network.threads import LANES, Crew, slices
 from weibo_weak.training.checkpoints import Checkpoint
 from weibo_weak.training.schedule import check_for_divergence
 from weibo_weak.training.shards import Batch, Shards
@@ -31,6 +32,7 @@ _MOST_BATCH, _FEWEST_STEPS = 128, 200
 # An emoticon seen this many times is given half of the leaning that its rows suggest.
 _DOUBT = 30
 _LEANING_WEIGHT, _LEANING_SHARDS = 1.0, 8
+_PIECE_ROWS = 4096
 
 
 class _Progress(msgspec.Struct):
@@ -42,7 +44,7 @@ class _Progress(msgspec.Struct):
 
 def pretrain(job: Pretraining) -> Pretrained:
     """The result is the same for any number of threads, and whether or not it was resumed."""
-    shards, settings, threads = job.shards, job.settings, job.runtime.threads
+    shards, settings = job.shards, job.settings
     if shards.vocabulary.text.grammar is None:
         raise InputError(
             f"{shards.folder} does not keep word order. Run segment, vocab and encode again, with "
@@ -54,37 +56,59 @@ def pretrain(job: Pretraining) -> Pretrained:
     checkpoint = Checkpoint(job.checkpoint)
     done = checkpoint.resume(trainer.state(), _Progress())
 
-    def network() -> WordOrder:
-        # Without dropout a token has more features, so each must count for less.
-        embedding = trainer.embedding * np.float32(1 - _FEATURE_DROPOUT)
-        return WordOrder.packed(embedding, trainer.dense, prior)
-
-    held_back, validation, wanted = _validation(job, start, network())
     total = settings.epochs * shards.count
-    with job.runtime.bar("pretrain", total, "shard") as advance, ThreadPoolExecutor() as pool:
+    with Crew(job.runtime.threads) as crew, job.runtime.bar("pretrain", total, "shard") as advance:
+        trained = _packed(trainer, prior, crew)
+        held_back, validation, wanted = _validation(job, start, trained)
         advance(done.shards_done)
-        for epoch in range(done.shards_done // shards.count, settings.epochs):
-            skipped = done.shards_done % shards.count
-            for shard in shards.shuffled(settings.seed, epoch, held_back=held_back, done=skipped):
-                rows = _lessons(shard, start, [settings.seed, done.shards_done])
-                fading = 1 - done.shards_done / total, 1 - (done.shards_done + 1) / total
-                done.loss += trainer.fit(rows, (settings.rate, _DENSE_RATE), fading, pool, threads)
-                done.rows += rows.texts.rows if epoch == 0 else 0
-                done.shards_done += 1
-                if done.shards_done == shards.count and not job.start:
-                    _set_leanings(trainer.dense.emoticons, network(), shards, start)
-                if done.shards_done % shards.count == 0:
-                    rate, loss = settings.rate * fading[0], done.loss / max(1, done.rows)
-                    check_for_divergence(loss, trainer.embedding, settings.rate)
-                    scores = _loss_and_accuracy(network().logits(validation), wanted)
-                    done.curve.append(Check((epoch + 1) * done.rows, rate, loss, *scores))
-                    done.loss = 0.0
+        for rows in shards.for_training(
+            lambda shard, place: _lessons(shard, start, [settings.seed, place]),
+            crew,
+            seed=settings.seed,
+            epochs=settings.epochs,
+            held_back=held_back,
+            done=done.shards_done,
+        ):
+            epoch = done.shards_done // shards.count
+            fading = 1 - done.shards_done / total, 1 - (done.shards_done + 1) / total
+            done.loss += trainer.fit(rows, (settings.rate, _DENSE_RATE), fading, crew)
+            done.rows += rows.texts.rows if epoch == 0 else 0
+            done.shards_done += 1
+            if done.shards_done % shards.count == 0:
+                rate, loss = settings.rate * fading[0], done.loss / max(1, done.rows)
+                trained = _packed(trainer, prior, crew)
+                check_for_divergence(loss, trained.scales, settings.rate)
+                if epoch == 0 and not job.start:
+                    _set_leanings(trainer.dense.emoticons, trained, shards, start, crew)
+                    trained = trained.replacing(emoticons=trainer.dense.emoticons)
+                scores = _loss_and_accuracy(trained.logits(validation), wanted)
+                done.curve.append(Check((epoch + 1) * done.rows, rate, loss, *scores))
+                done.loss = 0.0
+            if done.shards_done < total:
                 checkpoint.save_if_due(trainer.state(), done)
-                advance(1)
-    trained = network()
+            advance(1)
     temperature = fit_temperature(trained.logits(validation), wanted)
     history = PretrainHistory(done.curve, done.rows, held_back, done.curve[-1].accuracy)
     return Pretrained(start.vocabulary, trained, temperature, history)
+
+
+def _packed(trainer: LaneTrainer, prior: Floats, crew: Crew) -> WordOrder:
+    """The network of the current weights: its embeddings rounded, its head cut to the classes."""
+    exact, dense = trainer.embedding, trainer.dense
+    # Without dropout a token has more features, so each must count for less.
+    kept, pieces = np.float32(1 - _FEATURE_DROPOUT), slices(len(exact), _PIECE_ROWS)
+    largest = crew.map(lambda some: abs(exact[some].T.copy()).max(axis=1), pieces)
+    highest = np.max([np.zeros(exact.shape[1], np.float32), *largest], axis=0)
+    scales = np.maximum(highest * kept, 1e-12) / np.iinfo(np.int8).max
+    rounded = np.empty(exact.shape, np.int8)
+
+    def round_rows(some: slice) -> None:
+        with np.errstate(invalid="ignore"):  # Divergence is reported from the scales.
+            rounded[some] = np.rint(exact[some] * kept / scales)
+
+    crew.map(round_rows, pieces)
+    own = {"embedding": rounded, "scales": scales, "head": dense.head[: len(prior)], "prior": prior}
+    return WordOrder(dense._asdict() | own)
 
 
 def _validation(
@@ -138,16 +162,20 @@ def _lessons(batch: Batch, start: Start, seed: list[int]) -> Lessons:
     )
 
 
-def _set_leanings(weights: NDArray[Any], network: WordOrder, shards: Shards, start: Start) -> None:
+def _set_leanings(
+    weights: NDArray[Any], network: WordOrder, shards: Shards, start: Start, crew: Crew
+) -> None:
     """Weigh each emoticon outside the lexicon by how the texts that it comes with are scored."""
-    sums, everything = np.zeros((len(shards.emoticons), weights.shape[1])), 0.0
-    for number in range(min(shards.count, _LEANING_SHARDS)):
+
+    def score(number: int) -> tuple[Bags, NDArray[np.float64]]:
         batch = shards.read(number)
-        bare = _encoded(batch, start)._replace(
-            emoticons=batch.emoticons.only(batch.emoticons.ids < 0)
-        )
-        chances = softmax(network.logits(bare))
-        np.add.at(sums, batch.emoticons.ids, chances[batch.emoticons.owners()])
+        assert batch.sequences is not None
+        bare = Encoded(batch.sequences, batch.emoticons.only(batch.emoticons.ids < 0))
+        return batch.emoticons, softmax(network.logits(bare))
+
+    sums, everything = np.zeros((len(shards.emoticons), weights.shape[1])), 0.0
+    for emoticons, chances in crew.map(score, range(min(shards.count, _LEANING_SHARDS))):
+        np.add.at(sums, emoticons.ids, chances[emoticons.owners()])
         everything += chances.sum(axis=0)
     usual = everything / np.sum(everything)
     shares = (sums + _DOUBT * usual) / (sums.sum(axis=1, keepdims=True) + _DOUBT)
