@@ -82,7 +82,7 @@ class Schedule(msgspec.Struct):
             logits, owners = trainer.logits(bags), targets.owners()
             check_for_divergence(training_loss, logits, self.rate)
             losses = -log_softmax(logits)[owners, targets.ids] * shares
-            return losses, np.count_nonzero(logits.argmax(axis=1)[owners] == targets.ids)
+            return losses, int((logits.argmax(axis=1)[owners] == targets.ids).sum())
 
         checked = validation.bags.rows
         losses, right = zip(
