@@ -130,14 +130,14 @@ def _output_errors(
     if first == last:
         for number in range(len(others)):
             others[number] = 0
-        return loss
+        return float(loss)
     each = learner.emoticon_weight / np.float32(last - first)
     for at in range(first, last):
         loss -= each * others[emoticons.ids[at]]
     loss += learner.emoticon_weight * _softmax(others, learner.emoticon_weight)
     for at in range(first, last):
         others[emoticons.ids[at]] -= each
-    return loss
+    return float(loss)
 
 
 @inline
