@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import takewhile
-from threading import Lock
+from threading import Condition, Lock
 from typing import Any, NamedTuple
 
 from weibo_weak.errors import InputError
@@ -91,21 +91,29 @@ class Stream:
         self._blocks: dict[int, bytes] = {}
         self._chunks: Iterator[bytes] | None = None
         self._next, self._end = 0, END
-        # A task that only takes a finished block does not wait for one that is unpacking.
-        self._unpacking, self._keeping = Lock(), Lock()
+        self._is_unpacking, self._change = False, Condition()
 
     def block(self, source: InputFile, number: int) -> bytes:
         """A block of `source` by its number, or nothing if that is past the end or the damage."""
-        while (block := self._blocks.get(number)) is None and number < self._end:
-            with self._unpacking:
-                if number not in self._blocks and number < self._end:
-                    block = self._unpack_towards(source, number)
-            if block:
-                break
-        return block or b""
+        while True:
+            with self._change:
+                if number in self._blocks or number >= self._end:
+                    return self._blocks.get(number, b"")
+                if self._is_unpacking:
+                    self._change.wait()
+                    continue
+                self._is_unpacking = True
+            try:
+                made, block = self._unpack_towards(source, number)
+            finally:
+                with self._change:
+                    self._is_unpacking = False
+                    self._change.notify_all()
+            if made == number:
+                return block
 
-    def _unpack_towards(self, source: InputFile, number: int) -> bytes | None:
-        """Unpack one more block, and return it if it is the one asked for."""
+    def _unpack_towards(self, source: InputFile, number: int) -> tuple[int, bytes]:
+        """One more block on the way to `number`, with its own number."""
         # It is put back only after a good read: a lost connection must not look like the end.
         chunks, self._chunks = self._chunks, None
         if chunks is None or number < self._next:
@@ -114,24 +122,23 @@ class Stream:
             block = next(chunks, b"")
         except InputError as error:
             block, self.damage = b"", str(error)
-        if not block:
-            self._end = self._next
-            return None
-        with self._keeping:
-            if self._is_wanted(self._next):
-                self._blocks[self._next] = block
-        self._chunks, self._next = chunks, self._next + 1
-        return block if number == self._next - 1 else None
+        with self._change:
+            made, self._next, self._chunks = self._next, self._next + 1, chunks
+            if not block:
+                self._end = made
+            elif self._is_wanted(made):
+                self._blocks[made] = block
+        return made, block
 
     def advance(self, span: Span, offset: int) -> None:
         """Note that `span` needs nothing before `offset` any more."""
-        with self._keeping:
+        with self._change:
             self.unread[span] = offset
             self._drop_unwanted()
 
     def release(self, span: Span) -> None:
         """Note that `span` needs nothing any more."""
-        with self._keeping:
+        with self._change:
             del self.unread[span]
             self._drop_unwanted()
             if not self.unread:

@@ -51,7 +51,9 @@ class Plan:
         shares = dict(zip(large, Runtime(self._threads).map(self._cut, large.items()), strict=True))
         for group, _ in groups:
             for span, stretch in shares.get(group[0]) or [(None, None)]:
-                yield Reading(group, span, self.settings, self._threads > 1, stretch)
+                # A stretch is unpacked ahead already, and more threads only cost memory.
+                read_ahead = self._threads > 1 and stretch is None
+                yield Reading(group, span, self.settings, read_ahead, stretch)
 
     def tasks(self, keeper: Keeper, keeping: str) -> list[Task]:
         """The tasks. `keeping` changes whenever what `keeper` writes would."""
