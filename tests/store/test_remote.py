@@ -124,3 +124,22 @@ def test_address_as_out_is_refused(s3, sample, default_run, tmp_path, monkeypatc
 def test_local_path_does_not_load_fsspec(sample, tmp_path):
     code = "import sys, weibo_weak as w; w.ingest(*sys.argv[1:]); exit('fsspec' in sys.modules)"
     subprocess.run([sys.executable, "-c", code, sample["dump"], tmp_path], check=True)
+
+
+def test_more_tasks_download_no_more_of_a_compressed_object(s3, sample, tmp_path, monkeypatch):
+    packed, received, read = gzip.compress(sample["dump"].read_bytes()), [], s3fs.S3File.read
+
+    def counted(*arguments):
+        received.append(len(data := read(*arguments)))
+        return data
+
+    s3.put("large.jsonl.gz", packed)
+    monkeypatch.setattr(s3fs.S3File, "read", counted)
+    downloads = []
+    for span in (100_000, 30_000):
+        monkeypatch.setattr(ingest_plan, "SPAN_BYTES", span)
+        parts = weibo_weak.ingest("s3://dumps/large.jsonl.gz", tmp_path / str(span)).parts
+        assert len(parts) > 1
+        downloads.append(sum(received))
+        received.clear()
+    assert downloads[0] == downloads[1]
