@@ -155,3 +155,10 @@ def test_stray_byte_and_euro_sign_leave_gbk_readable(save, read):
     found = read(save("posts.csv", rows.replace(b"?", b"\x80").replace(b"!", b"\xff")))
     assert found.texts == ["今天天气真好", "花了五€买咖啡", "地铁又坏了"]
     assert found.rejected == [(4, "invalid bytes")]
+
+
+@pytest.mark.parametrize(("row_end", "inside"), [("\r", "\n"), ("\n", "\r")])
+def test_line_breaks_in_cells_do_not_decide_how_rows_end(row_end, inside, save, read):
+    rows = ["id,text", *(f'{number},"{inside.join("甲乙丙丁戊")}"' for number in range(20))]
+    found = read(save("posts.csv", row_end.join(rows)))
+    assert [text.split() for text in found.texts] == [list("甲乙丙丁戊")] * 20

@@ -37,7 +37,9 @@ class TextFile:
             raise error(f"{source.name}: not readable as text. If it is text, give --encoding.")
         self.encoding = _codec_name(encoding)
         head = b"".join(_as_utf8(iter([source.head]), self.encoding, source.name))
-        self._ends_lines_with_cr = head.count(b"\r") > 2 * head.count(b"\n")
+        # Line breaks inside quoted cells say nothing about how rows end.
+        bare = re.sub(rb'"[^"]*"', b"", head) if b"\r" in head else b""
+        self._ends_lines_with_cr = bare.count(b"\r") > 2 * bare.count(b"\n")
         self.head = self._with_line_feeds(head).decode(errors="surrogateescape")
         self.is_short = len(source.head) < HEAD
 
