@@ -11,6 +11,7 @@ from weibo_weak.jit import kernel, unsigned
 
 # For each id of some bags, its part of its bag. The parts of one bag add up to 1.
 Shares = NDArray[np.float64]
+_STRETCH = 2048
 
 
 class Bags(NamedTuple):
@@ -76,9 +77,10 @@ class Bags(NamedTuple):
         """The same rows, with just the entries of `ids` for which `kept` is true."""
         if len(kept) != len(self.ids):
             raise IndexError("there must be one truth value for each id")
-        before = np.zeros(len(kept) + 1, np.int32 if len(kept) < 2**31 else np.int64)
-        np.cumsum(kept, dtype=before.dtype, out=before[1:])
-        return type(self)(np.compress(kept, self.ids), before[self.offsets].astype(np.int64))
+        ids, offsets = np.empty_like(self.ids), np.zeros(self.rows + 1, np.int64)
+        before = np.empty(_STRETCH + 1, np.int64)
+        _keep(*self, kept, ids, offsets, before)
+        return type(self)(ids[: offsets[-1]], offsets)
 
     def sums(self, weights: NDArray[np.float32]) -> NDArray[np.float32]:
         """For each bag, the sum of the rows of `weights` that its ids name."""
@@ -112,6 +114,28 @@ def _add_weights(
             for at in range(offsets[row], offsets[row + 1]):
                 total += weights[unsigned(ids[unsigned(at)]), output]
             sums[row, output] = total
+
+
+@kernel
+def _keep(
+    source: NDArray[np.int32],
+    bounds: NDArray[np.int64],
+    kept: NDArray[np.bool_],
+    ids: NDArray[np.int32],
+    offsets: NDArray[np.int64],
+    before: NDArray[np.int64],
+) -> None:
+    """Goes by stretches of ids, since a loop for each short bag would be mispredicted."""
+    end = row = 0
+    for start in range(0, len(source), _STRETCH):
+        size = min(_STRETCH, len(source) - start)
+        for at in range(size):
+            ids[unsigned(end)], before[at] = source[unsigned(start + at)], end
+            end += kept[unsigned(start + at)]
+        before[size] = end
+        while row < len(bounds) and bounds[unsigned(row)] <= start + size:
+            offsets[unsigned(row)] = before[unsigned(bounds[unsigned(row)] - start)]
+            row += 1
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from weibo_weak.jit import kernel, unsigned
 from weibo_weak.network.bags import Bags
 
 # A token's state is `NEGATIONS * part + negation`. Stored shards and models depend on these.
@@ -80,8 +81,28 @@ class Sequences(NamedTuple):
 
     def take(self, rows: NDArray[Any]) -> Self:
         """The rows at the positions `rows`, in that order."""
-        tokens, offsets = Bags(np.arange(len(self.states), dtype=np.int32), self.offsets).take(rows)
-        bounds = np.zeros(len(tokens) + 1, np.int64)
-        np.cumsum(self.features.sizes.take(tokens), out=bounds[1:])
-        features = Bags(self.flat().take(rows).ids, bounds)
-        return type(self)(features, self.states.take(tokens), offsets)
+        ids, starts = self.flat().take(rows)
+        offsets = np.concatenate([[0], self.sizes[rows]]).cumsum()
+        bounds, states = np.zeros(offsets[-1] + 1, np.int64), np.empty(offsets[-1], np.uint8)
+        firsts = self.offsets[:-1][rows]
+        _gather_tokens(self.features.offsets, self.states, firsts, starts, offsets, bounds, states)
+        return type(self)(Bags(ids, bounds), states, offsets)
+
+
+@kernel
+def _gather_tokens(
+    source_bounds: NDArray[np.int64],
+    source_states: NDArray[np.uint8],
+    firsts: NDArray[np.int64],
+    starts: NDArray[np.int64],
+    offsets: NDArray[np.int64],
+    bounds: NDArray[np.int64],
+    states: NDArray[np.uint8],
+) -> None:
+    """Each row comes from its token in `firsts`, and its ids now begin at its place in `starts`."""
+    for row in range(len(firsts)):
+        first, target = firsts[row], offsets[row]
+        shift = starts[row] - source_bounds[first]
+        for at in range(offsets[row + 1] - target):
+            bounds[unsigned(target + at + 1)] = source_bounds[unsigned(first + at + 1)] + shift
+            states[unsigned(target + at)] = source_states[unsigned(first + at)]

@@ -1,8 +1,9 @@
 """Shuffled batches from a folder of shards, with three shards in memory at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -104,6 +105,7 @@ class Shards:
         opened = SHARDS.open(folder)
         self.folder, self.manifest, self.details = opened.path, opened.manifest, opened.details
         self._parts = opened.parts
+        self._columns = ["features", "label", "emoticons", "probabilities", "sequence"]
         self.classes = tuple(self.details.classes)
         self.emoticons = [name for name, _ in self.details.emoticons]
 
@@ -125,19 +127,26 @@ class Shards:
             "the vocabulary that the model was pretrained on."
         )
 
+    def without(self, column: str) -> Self:
+        """The same shards, quicker to read for the lack of `features` or of `sequence`."""
+        lighter = copy(self)
+        lighter._columns = [name for name in self._columns if name != column]
+        return lighter
+
     def read(self, number: int) -> Batch:
         """All rows of one shard, in their stored order, with every id checked."""
-        table = read_part(self._parts[number])
+        table = read_part(self._parts[number], self._columns)
         labels = table["label"].fill_null(-1).to_numpy()
-        sequences = Sequences.of(table["sequence"]) if self.details.text.grammar else None
+        sequences = Sequences.of(table["sequence"]) if "sequence" in table.column_names else None
         probabilities, is_scored = certain(labels, len(self.classes)), np.zeros(len(labels), bool)
         if "probabilities" in table.column_names:
             scores = table["probabilities"].combine_chunks()
             values = scores.flatten().to_numpy().reshape(-1, len(self.classes))
             is_scored = np.asarray(scores.is_valid())
             probabilities[is_scored] = values
+        no_bags = Bags(np.empty(0, np.int32), np.zeros(len(labels) + 1, np.int64))
         batch = Batch(
-            Bags.of(table["features"]),
+            Bags.of(table["features"]) if "features" in self._columns else no_bags,
             labels,
             Bags.of(table["emoticons"]),
             probabilities,

@@ -50,16 +50,16 @@ def pretrain(job: Pretraining) -> Pretrained:
             f"{shards.folder} does not keep word order. Run segment, vocab and encode again, with "
             "a recipe whose pretrain.network is word_order."
         )
-    start, prior = first_weights(job), prior_of(shards.classes)
-    batch = min(_MOST_BATCH, max(LANES, shards.manifest.rows_out // _FEWEST_STEPS))
-    trainer = LaneTrainer(start.embedding, start.dense, prior, batch, _EMOTICON_WEIGHT)
-    checkpoint = Checkpoint(job.checkpoint)
-    done = checkpoint.resume(trainer.state(), _Progress())
-
-    total = settings.epochs * shards.count
+    shards, total = shards.without("features"), settings.epochs * shards.count
     with Crew(job.runtime.threads) as crew, job.runtime.bar("pretrain", total, "shard") as advance:
+        held = crew.later(shards.held_back)
+        start, prior = first_weights(job), prior_of(shards.classes)
+        batch = min(_MOST_BATCH, max(LANES, shards.manifest.rows_out // _FEWEST_STEPS))
+        trainer = LaneTrainer(start.embedding, start.dense, prior, batch, _EMOTICON_WEIGHT)
+        checkpoint = Checkpoint(job.checkpoint)
+        done = checkpoint.resume(trainer.state(), _Progress())
         trained = _packed(trainer, prior, crew)
-        held_back, validation, wanted = _validation(job, start, trained)
+        held_back, validation, wanted = _validation(job, start, trained, held())
         advance(done.shards_done)
         for rows in shards.for_training(
             lambda shard, place: _lessons(shard, start, [settings.seed, place]),
@@ -112,14 +112,13 @@ def _packed(trainer: LaneTrainer, prior: Floats, crew: Crew) -> WordOrder:
 
 
 def _validation(
-    job: Pretraining, start: Start, network: WordOrder
+    job: Pretraining, start: Start, network: WordOrder, held: Batch
 ) -> tuple[int, Encoded, NDArray[Any]]:
     """How many distant rows are held back, and the rows to validate on with their probabilities."""
     if job.dev:
         rows = network.encode(start.vocabulary.text.segment(job.dev.texts), start.vocabulary)
         classes = job.shards.classes
         return 0, rows, np.eye(len(classes))[job.dev.positions(classes)]
-    held = job.shards.held_back()
     labelled = held.labelled()
     return len(held.labels), _encoded(labelled, start), labelled.probabilities
 
