@@ -3,7 +3,7 @@
 from functools import partial
 
 import weibo_weak
-from tests.benchmarks import extremes, product
+from tests.benchmarks import extremes, pretraining, product
 from tests.benchmarks.measure import CORES, seconds, size_on_disk
 from tests.benchmarks.storage import storage
 from tests.benchmarks.tables import Table, check, count, duration, gigabytes
@@ -100,6 +100,7 @@ def paper_size(bench, store=True):
 BENCHMARKS = {
     "growth": growth,
     "cores": cores,
+    "pretrain-cores": pretraining.two_cores,
     "default": default_recipe,
     "lottery": extremes.lottery,
     "sources": extremes.other_sources,
