@@ -79,7 +79,7 @@ class Bags(NamedTuple):
             raise IndexError("there must be one truth value for each id")
         ids, offsets = np.empty_like(self.ids), np.zeros(self.rows + 1, np.int64)
         before = np.empty(_STRETCH + 1, np.int64)
-        _keep(*self, kept, ids, offsets, before)
+        _keep(self.ids, self.offsets, kept, ids, offsets, before)
         return type(self)(ids[: offsets[-1]], offsets)
 
     def sums(self, weights: NDArray[np.float32]) -> NDArray[np.float32]:
