@@ -85,7 +85,8 @@ def _race(folder, recipe, repeats):
         return weibo_weak.pretrain(shards, model, recipe=recipe)
 
     def theirs(form):
-        accuracies[form] = peer.pretrain(shards, recipe.pretrain, history["held_back"], *form)
+        files = shards, folder / "peer"
+        accuracies[form] = peer.pretrain(*files, recipe.pretrain, history["held_back"], *form)
 
     history = ours().details["history"]["pretrain"]
     shutil.rmtree(model)
@@ -99,4 +100,9 @@ def _race(folder, recipe, repeats):
     # If PyTorch never gets there, it is let off with the nearest that it came.
     best = min(good, key=times.get) if good else max(accuracies, key=accuracies.get)
     works = {"ours": ours, "theirs": partial(theirs, best)}
-    return history, best, accuracies[best], race(works, repeats, outputs=[model], warm=False)
+    return (
+        history,
+        best,
+        accuracies[best],
+        race(works, repeats, outputs=[model, folder / "peer"], warm=False),
+    )

@@ -174,8 +174,8 @@ def _targets(bags, shares, outputs, steps):
 
 
 @torch.inference_mode()
-def pretrain(folder, settings, held_back, epochs, batch, threads):
-    """The accuracy on the first `held_back` rows."""
+def pretrain(folder, out, settings, held_back, epochs, batch, threads):
+    """Save the weights in `out`, and return the accuracy on the first `held_back` rows."""
     torch.set_num_threads(threads)
     faster = max(1, batch / 512) ** 0.5  # Large batches learn as much only at higher rates.
     shards = Shards(folder).without("features")
@@ -204,6 +204,8 @@ def pretrain(folder, settings, held_back, epochs, batch, threads):
                 network.learn(step, targets, settings.rate * left, _DENSE_RATE * left)
     rows = read(0)
     network.embedding *= 1 - _DROPOUT
+    out.mkdir(exist_ok=True)
+    torch.save([network.embedding, *network.weights], out / "weights.pt")
     checked, right = np.flatnonzero(rows.labels[:held_back] >= 0), 0
     for step in batches(rows.sequences, checked, 512, np.random.default_rng(0), 0):
         logits = network.forward(step)[0] @ network.weights[-1][:classes].T

@@ -13,7 +13,7 @@ from weibo_weak.errors import InputError
 from weibo_weak.history import Check, PretrainHistory
 from weibo_weak.models.network import Pretrained, Pretraining
 from weibo_weak.models.word_order import Encoded, WordOrder
-from weibo_weak.models.word_order.start import Start, first_weights, prior_of
+from weibo_weak.models.word_order.start import Emoticons, first_emoticons, first_weights, prior_of
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.convolution import Floats
 from weibo_weak.network.lanes import LaneTrainer
@@ -52,17 +52,19 @@ def pretrain(job: Pretraining) -> Pretrained:
         )
     shards, total = shards.without("features"), settings.epochs * shards.count
     with Crew(job.runtime.threads) as crew, job.runtime.bar("pretrain", total, "shard") as advance:
-        held = crew.later(shards.held_back)
-        start, prior = first_weights(job), prior_of(shards.classes)
+        # The helper does all this while the first weights are drawn.
+        emoticons = crew.later(lambda: first_emoticons(job))
+        checks = crew.later(lambda: _validation(job, shards, emoticons()))
+        embedding, dense = first_weights(job, emoticons)
+        start, (held_back, validation, wanted) = emoticons(), checks()
+        prior, known = prior_of(shards.classes), len(dense.head) - len(shards.classes)
         batch = min(_MOST_BATCH, max(LANES, shards.manifest.rows_out // _FEWEST_STEPS))
-        trainer = LaneTrainer(start.embedding, start.dense, prior, batch, _EMOTICON_WEIGHT)
+        trainer = LaneTrainer(embedding, dense, prior, batch, _EMOTICON_WEIGHT)
         checkpoint = Checkpoint(job.checkpoint)
         done = checkpoint.resume(trainer.state(), _Progress())
-        trained = _packed(trainer, prior, crew)
-        held_back, validation, wanted = _validation(job, start, trained, held())
         advance(done.shards_done)
         for rows in shards.for_training(
-            lambda shard, place: _lessons(shard, start, [settings.seed, place]),
+            lambda shard, place: _lessons(shard, start, known, [settings.seed, place]),
             crew,
             seed=settings.seed,
             epochs=settings.epochs,
@@ -112,13 +114,15 @@ def _packed(trainer: LaneTrainer, prior: Floats, crew: Crew) -> WordOrder:
 
 
 def _validation(
-    job: Pretraining, start: Start, network: WordOrder, held: Batch
+    job: Pretraining, shards: Shards, start: Emoticons
 ) -> tuple[int, Encoded, NDArray[Any]]:
     """How many distant rows are held back, and the rows to validate on with their probabilities."""
     if job.dev:
-        rows = network.encode(start.vocabulary.text.segment(job.dev.texts), start.vocabulary)
-        classes = job.shards.classes
+        texts, classes = start.vocabulary.text.segment(job.dev.texts), shards.classes
+        sizes = len(shards.vocabulary), len(start.weights)
+        rows = Encoded(*start.vocabulary.sequences(texts, *sizes))
         return 0, rows, np.eye(len(classes))[job.dev.positions(classes)]
+    held = shards.held_back()
     labelled = held.labelled()
     return len(held.labels), _encoded(labelled, start), labelled.probabilities
 
@@ -128,22 +132,21 @@ def _loss_and_accuracy(logits: NDArray[Any], wanted: NDArray[Any]) -> tuple[floa
     return float(loss.sum() / max(1, len(right))), float(right.sum() / max(1, len(right)))
 
 
-def _encoded(batch: Batch, start: Start) -> Encoded:
+def _encoded(batch: Batch, start: Emoticons) -> Encoded:
     """Emoticons are evidence only beside a plain label from the `scores` source.
 
     Any other label may have been taken from them, and a model that gives probabilities has
     seldom read them.
     """
     assert batch.sequences is not None
-    rows = start.emoticon_rows[batch.emoticons.ids]
+    rows = start.rows[batch.emoticons.ids]
     is_plain = batch.is_scored & (batch.probabilities.max(axis=1) == 1)
     counts = (rows >= 0) & is_plain[batch.emoticons.owners()]
     return Encoded(batch.sequences, Bags(rows, batch.emoticons.offsets).only(counts))
 
 
-def _lessons(batch: Batch, start: Start, seed: list[int]) -> Lessons:
-    """The rows that have a class or an emoticon to learn, with some features dropped."""
-    known = len(start.dense.head) - batch.probabilities.shape[1]
+def _lessons(batch: Batch, start: Emoticons, known: int, seed: list[int]) -> Lessons:
+    """The rows that have a class or one of the `known` commonest emoticons, after dropout."""
 
     def targets(rows: Batch) -> Bags:
         return rows.emoticons.only(rows.emoticons.ids < known)
@@ -162,7 +165,7 @@ def _lessons(batch: Batch, start: Start, seed: list[int]) -> Lessons:
 
 
 def _set_leanings(
-    weights: NDArray[Any], network: WordOrder, shards: Shards, start: Start, crew: Crew
+    weights: NDArray[Any], network: WordOrder, shards: Shards, start: Emoticons, crew: Crew
 ) -> None:
     """Weigh each emoticon outside the lexicon by how the texts that it comes with are scored."""
 
@@ -179,7 +182,7 @@ def _set_leanings(
     usual = everything / np.sum(everything)
     shares = (sums + _DOUBT * usual) / (sums.sum(axis=1, keepdims=True) + _DOUBT)
     lexicon = start.vocabulary.text.lexicon
-    free = (start.emoticon_rows >= 0) & ~np.isin(
+    free = (start.rows >= 0) & ~np.isin(
         shards.emoticons, [*lexicon.meanings(), *lexicon.unreliable]
     )
-    weights[start.emoticon_rows[free]] = _LEANING_WEIGHT * np.log(shares / usual)[free]
+    weights[start.rows[free]] = _LEANING_WEIGHT * np.log(shares / usual)[free]

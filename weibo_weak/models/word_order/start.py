@@ -1,6 +1,6 @@
 """The weights from which the word-order network starts to learn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,17 +25,16 @@ _LEXICON_WEIGHT = 2.5
 _FEWEST_EMOTICON_ROWS = 5
 
 
-class Start(NamedTuple):
-    """A vocabulary with its emoticons, and weights for it.
+class Emoticons(NamedTuple):
+    """A vocabulary with its emoticons, and their first weights.
 
     Attributes:
-        emoticon_rows: The row of `dense.emoticons` for each emoticon of the shards, or -1.
+        rows: The row of `weights` for each emoticon of the shards, or -1.
     """
 
     vocabulary: Vocabulary
-    embedding: Floats
-    dense: Dense
-    emoticon_rows: np.ndarray
+    weights: Floats
+    rows: np.ndarray
 
 
 def prior_of(classes: Sequence[str]) -> Floats:
@@ -43,8 +42,11 @@ def prior_of(classes: Sequence[str]) -> Floats:
     return np.array([_NEUTRAL_PRIOR * (name == NEUTRAL) for name in classes], np.float32)
 
 
-def first_weights(job: Pretraining) -> Start:
-    """Those of `job.start`, or else random ones. The head for emoticons is always new."""
+def first_weights(job: Pretraining, emoticons: Callable[[], Emoticons]) -> tuple[Floats, Dense]:
+    """Those of `job.start`, or else random ones. The head for emoticons is always new.
+
+    `emoticons` is called last, so another thread may work them out meanwhile.
+    """
     shards, random = job.shards, np.random.default_rng(job.settings.seed)
     features, earlier = len(shards.vocabulary), job.start and job.start.network
     width = len(earlier.scales) if isinstance(earlier, WordOrder) else job.settings.width
@@ -61,19 +63,27 @@ def first_weights(job: Pretraining) -> Start:
     if job.start and isinstance(earlier, WordOrder):
         if len(earlier.embedding) != features:
             raise TrainingError(shards.other_vocabulary())
-        vocabulary = job.start.vocabulary
         embedding[:] = earlier.embedding * earlier.scales
         head[: len(shards.classes)] = earlier.dense.head
         dense = earlier.dense._replace(gates=earlier.tensors()["gates"], head=head)
     else:
-        vocabulary, emoticons = _with_emoticons(job)
         gates = np.outer(np.outer(_PART_GATES, _NEGATION_GATES), np.ones(width)).astype(np.float32)
         filters, hidden = (normal(n * width, 3 * width, (3 * width) ** -0.5) for n in (1, 3))
-        dense = Dense(gates, filters, hidden, head, emoticons)
+        dense = Dense(gates, filters, hidden, head, emoticons().weights)
+    return embedding, dense
+
+
+def first_emoticons(job: Pretraining) -> Emoticons:
+    """Those of `job.start`, or else the common ones and the lexicon's."""
+    shards, earlier = job.shards, job.start and job.start.network
+    if job.start and isinstance(earlier, WordOrder):
+        vocabulary, weights = job.start.vocabulary, earlier.dense.emoticons
+    else:
+        vocabulary, weights = _with_emoticons(job)
     found = vocabulary.bags(only_emoticons(Strings.of(shards.emoticons)))
     rows = np.full(len(shards.emoticons), -1, np.int32)
-    rows[found.sizes > 0] = found.ids - features
-    return Start(vocabulary, embedding, dense, rows)
+    rows[found.sizes > 0] = found.ids - len(shards.vocabulary)
+    return Emoticons(vocabulary, weights, rows)
 
 
 def _with_emoticons(job: Pretraining) -> tuple[Vocabulary, Floats]:
