@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import caching, cgutils, event
+from numba.core import caching, cgutils, codegen, compiler, event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -51,6 +51,37 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         return super().load_overload(signature, bare)
 
 
+class _KernelCode(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """LLVM code that is optimized only once it is whole, and not also function by function."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _StepCode(_KernelCode):
+    """LLVM code that only ever runs inside a kernel, and so is optimized and translated there."""
+
+    def _optimize_final_module(self) -> None:
+        return
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # This keeps the copy that kernels will take.
+        for function in self.get_defined_functions():
+            function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    """Numba's compiler, which would optimize each step again in every one of its callers."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        kind = _StepCode if self.state.flags.forceinline else _KernelCode
+        self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
 @cache
 def _digest(source: Path) -> str:
     """A hash of all that a kernel in `source` can be made of: that file and those it imports."""
@@ -82,7 +113,7 @@ def kernel(function: Function) -> Function:
     The caller supplies every array, outputs and scratch space included. Bounds are checked only
     with NUMBA_BOUNDSCHECK=1.
     """
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(pipeline_class=_Compiler, **_OPTIONS)(function)
     with suppress(RuntimeError):  # Numba found no folder that it may write to.
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
@@ -91,7 +122,7 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A step of a kernel, merged into its callers and not callable from Python."""
     options = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(pipeline_class=_Compiler, **options)(function))
 
 
 def address(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: Any) -> Any:
