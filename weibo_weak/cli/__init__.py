@@ -40,8 +40,8 @@ def main() -> None:
     """Run a command. What a user can mend ends in one line and status 1, not a traceback."""
     # Our matrix products are small, and BLAS threads would only spin beside the real work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make a million objects that live to the end, and collecting would visit them often.
-    gc.set_threshold(100_000)
+    # Imports make some 300,000 objects that live to the end, and collecting would only visit them.
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from weibo_weak.readers.batches import INVALID_BYTES, Rejected
 from weibo_weak.readers.cells import TEXT, column_text, text_schema, unnamed
-from weibo_weak.readers.walk import PathWalk, tally_notes
 from weibo_weak.recipe import IngestSettings
 from weibo_weak.store.remote import RemoteFile
 
@@ -35,6 +34,8 @@ def read_rows(
     Columns keep their types, and cells of CSV are strings. A nested JSON value is its JSON text.
     Text files are read twice, first to learn their columns.
     """
+    from weibo_weak.readers.walk import PathWalk, tally_notes
+
     walk = PathWalk(path, settings, omit)
     found = walk.schema() or text_schema(["text"])
     # Arrow cannot hold a name with a NUL or half a character in it.

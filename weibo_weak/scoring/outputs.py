@@ -12,8 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-import pyarrow.parquet as pq
-from python_calamine import CalamineError, CalamineWorkbook
 
 from weibo_weak.errors import StoreError
 from weibo_weak.readers import find_files, limits
@@ -92,6 +90,9 @@ def _is_unedited_prediction(path: Path) -> bool:
 
 def _first_row(path: Path) -> dict[str, Any]:
     """The first row of a file in a format that `predict` writes; of Parquet, only the names."""
+    import pyarrow.parquet as pq
+    from python_calamine import CalamineError, CalamineWorkbook
+
     row = None
     with (
         suppress(OSError, ValueError, RecursionError, csv.Error, CalamineError),

@@ -12,14 +12,12 @@ import polars as pl
 import pyarrow as pa
 
 from weibo_weak.errors import InputError
-from weibo_weak.models.explanation import explain as explain_texts
 from weibo_weak.models.folder import load_model, model_folder
 from weibo_weak.models.model import Model
 from weibo_weak.readers.decoding import STANDARD_INPUT, stream_lines
 from weibo_weak.readers.discovery import printable
 from weibo_weak.readers.rows import Rows, read_rows, rows_of_texts
-from weibo_weak.readers.walk import PathWalk, first_few
-from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
+from weibo_weak.recipe import IngestSettings, PathLike, RecipeLike, load_recipe
 from weibo_weak.scoring.outputs import REJECTED_SUFFIX, check_out, find_inputs, remember
 from weibo_weak.store.columns import stored_names
 from weibo_weak.store.export import export_file, export_stream
@@ -98,8 +96,10 @@ def predict(
     if isinstance(out, str | Path):
         check_out(Path(out), inputs)
         if Path(out).suffix.lower() == ".xlsx" and isinstance(source, str | Path):
-            _check_fits_excel(PathWalk(source, settings, earlier))
+            _check_fits_excel(source, settings, earlier)
     if earlier:
+        from weibo_weak.readers.walk import first_few
+
         names = first_few(sorted(printable(path.name) for path in earlier))
         notes.append(f"Skipped, as earlier predictions: {', '.join(names)}.")
     if isinstance(source, str | Path):
@@ -137,12 +137,13 @@ def predict(
     return Predicted(counts.total() + dropped.total(), dict(counts), dict(dropped), notes)
 
 
-def _check_fits_excel(walk: PathWalk) -> None:
+def _check_fits_excel(source: PathLike, settings: IngestSettings, omit: set[Path]) -> None:
     """Counting rows takes a moment, and writing a million of them takes minutes."""
+    from weibo_weak.readers.walk import PathWalk
     from weibo_weak.store.excel import check_rows
 
     rows = 0
-    for _, batch in walk.batches(keep_blank_rows=True):
+    for _, batch in PathWalk(source, settings, omit).batches(keep_blank_rows=True):
         rows += batch.rows.height + len(batch.rejected)
         check_rows(rows)
 
@@ -161,6 +162,8 @@ def _score(held: Model | tuple[Path, str, tuple[str, ...]], explain: bool, batch
     )
     added.hstack([pl.Series("no_known_feature", unknown)], in_place=True)
     if explain:
+        from weibo_weak.models.explanation import explain as explain_texts
+
         pair = pl.format("{} {}", *map(pl.element().struct.field, ("word", "weight")))
         words = pl.Series(explain_texts(model, batch.texts)).list.eval(pair).list.join("; ")
         added.hstack([words.alias("explanation")], in_place=True)

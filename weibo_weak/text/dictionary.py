@@ -1,5 +1,6 @@
 """jieba's dictionary and HMM, compiled into the flat tables that the segmenter reads."""
 
+import hashlib
 import io
 import math
 import string
@@ -94,17 +95,16 @@ def _load(user_words: str) -> Tables:
     spec = find_spec("jieba")
     if spec is None or spec.origin is None:
         raise SetupError("jieba is not installed. Install weibo-weak again.")
-    dictionary = Path(spec.origin).with_name("dict.txt").read_bytes()
-    key = xxhash.xxh3_64_hexdigest(
-        _LAYOUT + xxhash.xxh3_64_digest(dictionary) + user_words.encode()
-    )
+    dictionary = Path(spec.origin).with_name("dict.txt")
+    with dictionary.open("rb") as file:
+        words = hashlib.file_digest(file, xxhash.xxh3_64).digest()  # type: ignore[arg-type]
+    key = xxhash.xxh3_64_hexdigest(_LAYOUT + words + user_words.encode())
     path = platformdirs.user_cache_path("weibo-weak") / f"segmenter-{key}"
-    content = b""
-    with suppress(OSError):
-        content = path.read_bytes()
-    content, seal = content[:-8], content[-8:]
+    content = seal = b""
+    with suppress(OSError), path.open("rb") as file:
+        content, seal = file.read(max(0, path.stat().st_size - 8)), file.read()
     if xxhash.xxh3_64_digest(content) != seal:
-        content = safetensors.numpy.save(_compile(dictionary, user_words)._asdict())
+        content = safetensors.numpy.save(_compile(dictionary.read_bytes(), user_words)._asdict())
         with suppress(OSError):
             write_file(path, content + xxhash.xxh3_64_digest(content))
     return Tables(**{name: frozen(a) for name, a in safetensors.numpy.load(content).items()})

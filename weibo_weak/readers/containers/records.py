@@ -22,7 +22,10 @@ BROKEN_CHARACTER = "removed a broken character from {}"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BATCH_ROWS = 20_000
 _FIELDS: dict[type, pa.Field] = {
-    **{kind: unnamed(pa.scalar(kind()).type) for kind in (NoneType, bool, int, float)},
+    NoneType: unnamed(pa.null()),
+    bool: unnamed(pa.bool_()),
+    int: unnamed(pa.int64()),
+    float: unnamed(pa.float64()),
     **dict.fromkeys((dict, list), unnamed(TEXT, holds_json=True)),
     datetime: unnamed(pa.timestamp("us")),
     date: unnamed(pa.date32()),
