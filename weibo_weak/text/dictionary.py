@@ -97,7 +97,7 @@ def _load(user_words: str) -> Tables:
         raise SetupError("jieba is not installed. Install weibo-weak again.")
     dictionary = Path(spec.origin).with_name("dict.txt")
     with dictionary.open("rb") as file:
-        words = hashlib.file_digest(file, xxhash.xxh3_64).digest()  # type: ignore[arg-type]
+        words = hashlib.file_digest(file, xxhash.xxh3_64).digest()
     key = xxhash.xxh3_64_hexdigest(_LAYOUT + words + user_words.encode())
     path = platformdirs.user_cache_path("weibo-weak") / f"segmenter-{key}"
     content = seal = b""
