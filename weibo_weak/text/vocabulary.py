@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from weibo_weak.errors import InputError
 from weibo_weak.network.bags import Bags
-from weibo_weak.network.sequences import SKIPPED, Sequences
+from weibo_weak.network.sequences import Sequences
 from weibo_weak.text import features
 from weibo_weak.text.buffers import StringLists, Strings
 from weibo_weak.text.features import Segmented
@@ -91,12 +91,6 @@ class Vocabulary:
     def fingerprint(self) -> int:
         """Changes with the meaning of any id."""
         return xxhash.xxh3_64_intdigest(self.keys.tobytes() + self.text.user_words.encode())
-
-    def are_blank(self, rows: Segmented) -> NDArray[np.bool_]:
-        """Which rows have only tokens that the grammar passes over, as 转发微博 does."""
-        is_read = self.states(rows) != SKIPPED
-        read = np.concatenate([[0], is_read]).cumsum()[rows.tokens.offsets]
-        return np.asarray((np.diff(read) == 0) & (np.diff(rows.tokens.offsets) > 0))
 
     def bags(self, rows: Segmented) -> Bags:
         """The known features of each row."""

@@ -20,7 +20,7 @@ from weibo_weak.models.network import (
     Tensors,
     Tuned,
 )
-from weibo_weak.models.word_order import WordOrder
+from weibo_weak.models.word_order import Encoded, WordOrder
 from weibo_weak.recipe import FinetuneSettings, PretrainSettings
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.text.features import Segmented
@@ -74,10 +74,9 @@ class Joint(Network):
         return self.of(self.order.of_classes(positions), skip, self.base, self.dump)
 
     def outputs(self, rows: Segmented, vocabulary: Vocabulary) -> Outputs:
-        in_order, in_bag = (part.outputs(rows, vocabulary) for part in (self.order, self.bag))
-        # A blank text such as 转发微博 is one that the word-order network reads nothing of.
-        is_blank = in_order.unknown & vocabulary.are_blank(rows)
-        logits = in_order.logits + in_bag.logits * ~is_blank[:, None]
+        encoded, in_bag = self.order.encode(rows, vocabulary), self.bag.outputs(rows, vocabulary)
+        is_blank = _are_blank(rows, encoded) & (encoded.emoticons.sizes == 0)
+        logits = self.order.logits(encoded) + in_bag.logits * ~is_blank[:, None]
         return Outputs(logits, in_bag.unknown | is_blank)
 
     def features(self, rows: Segmented, vocabulary: Vocabulary) -> NDArray[np.float32]:
@@ -85,7 +84,7 @@ class Joint(Network):
 
     def evidence(self, rows: Segmented, vocabulary: Vocabulary) -> Evidence:
         in_order, in_bag = (part.evidence(rows, vocabulary) for part in (self.order, self.bag))
-        counts = ~vocabulary.are_blank(rows)[rows.tokens.owners(), None]
+        counts = ~_are_blank(rows, self.order.encode(rows, vocabulary))[rows.tokens.owners(), None]
         return in_order._replace(
             tokens=in_order.tokens + in_bag.tokens * counts,
             emoticons=in_order.emoticons + in_bag.emoticons,
@@ -122,6 +121,11 @@ def base_of(order: WordOrder, temperature: float) -> Tensors:
         "head": order.dense.head / temperature,
         "emoticons": order.dense.emoticons / temperature,
     }
+
+
+def _are_blank(rows: Segmented, encoded: Encoded) -> NDArray[np.bool_]:
+    """Which rows have only tokens that the grammar passes over, as 转发微博 does."""
+    return np.asarray((encoded.texts.sizes == 0) & (np.diff(rows.tokens.offsets) > 0))
 
 
 def _under(prefix: str, tensors: Tensors) -> dict[str, NDArray[Any]]:
