@@ -79,13 +79,6 @@ class WordOrder(Network):
         self.dense = Dense(*(floats[name] for name in Dense._fields))._replace(gates=gates)
         self.shape = features + emoticons, classes
 
-    @classmethod
-    def packed(cls, embedding: Floats, dense: Dense, prior: Floats) -> Self:
-        """The network of trained weights: its embeddings rounded, its head cut to the classes."""
-        scales = np.maximum(abs(embedding).max(axis=0, initial=0), 1e-12) / np.iinfo(np.int8).max
-        rounded = {"embedding": np.rint(embedding / scales), "scales": scales}
-        return cls(dense._asdict() | rounded | {"head": dense.head[: len(prior)], "prior": prior})
-
     def replacing(self, **tensors: NDArray[Any]) -> Self:
         """The same network with some other tensors."""
         return type(self)(self._tensors | tensors)
