@@ -9,20 +9,18 @@ import polars as pl
 from weibo_weak.errors import InputError
 from weibo_weak.findings.messages import Crawl, RandomRows, detached
 from weibo_weak.findings.repeats import Repeats, message_keys
+from weibo_weak.models.batches import batches_of
 from weibo_weak.models.model import Model
 from weibo_weak.readers.cells import filled
 from weibo_weak.readers.dates import parse_dates
 from weibo_weak.recipe import IngestSettings
 from weibo_weak.store.runtime import Runtime
-from weibo_weak.text.buffers import Strings
 from weibo_weak.text.identity import Hashes
 
 SAMPLE_ROWS = 50_000
 MOST_GROUPS = 100_000
 # A column for each class of the model, by its position: a name could be anything.
 PROBABILITIES = pl.col(r"^p\d+$")
-# Small enough for a batch's buffers to stay in the processor's cache.
-_BATCH_BYTES = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,7 @@ def take_census(
 
 def _score(model: Model, settings: IngestSettings, rows: pl.DataFrame) -> pl.DataFrame:
     parts = []
-    for texts in Strings.of(rows["text"]).batches(_BATCH_BYTES):
+    for texts in batches_of(rows["text"]):
         cut = model.vocabulary.text.segment(texts)
         parts.append((*model.score_segmented(cut), *message_keys(cut)))
     probabilities, unknown, keys, repeat_keys = map(np.concatenate, zip(*parts, strict=True))

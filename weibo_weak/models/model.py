@@ -8,18 +8,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from weibo_weak.classes import POLARITIES, SENTIMENTS
 from weibo_weak.errors import InputError, TrainingError
 from weibo_weak.history import History
+from weibo_weak.models.batches import batches_of
 from weibo_weak.models.network import Network
 from weibo_weak.network.softmax import softmax
 from weibo_weak.recipe import Recipe
 from weibo_weak.store.runtime import Runtime
-from weibo_weak.text.buffers import Strings
 from weibo_weak.text.features import Segmented
 from weibo_weak.text.vocabulary import Vocabulary
-
-# Small enough for a batch's buffers to stay in the processor's cache.
-_BATCH_BYTES = 1 << 19
 
 
 class Scored(NamedTuple):
@@ -85,9 +83,14 @@ class Model:
             history=msgspec.structs.replace(self.history, labels=labels),
         )
 
+    def for_gold(self, labels: Iterable[str]) -> "Model":
+        """The model to judge by gold with these `labels`: it says neutral only if the gold does."""
+        lacks_neutral = self.classes == SENTIMENTS and set(labels) == set(POLARITIES)
+        return self.of_classes(POLARITIES) if lacks_neutral else self
+
     def score(self, texts: Any, runtime: Runtime | None = None) -> Scored:
         """Score a list or column of raw messages: on `runtime`'s threads, or else on this one."""
-        batches = Strings.of(texts).batches(_BATCH_BYTES)
+        batches = batches_of(texts, runtime.threads if runtime else 1)
         if len(batches) == 1:
             return self._score_raw(batches[0])
         scored = (runtime.map if runtime else map)(self._score_raw, batches)
@@ -96,15 +99,15 @@ class Model:
     def features(self, texts: Any, runtime: Runtime) -> NDArray[np.float32]:
         """A row of numbers for each raw message: what the network's head reads."""
 
-        def of_batch(batch: Strings) -> NDArray[np.float32]:
+        def of_batch(batch: Any) -> NDArray[np.float32]:
             return self.network.features(self.vocabulary.text.segment(batch), self.vocabulary)
 
-        return np.concatenate(list(runtime.map(of_batch, Strings.of(texts).batches(_BATCH_BYTES))))
+        return np.concatenate(list(runtime.map(of_batch, batches_of(texts, runtime.threads))))
 
     def score_segmented(self, rows: Segmented) -> Scored:
         """Score texts that are already cut."""
         logits, unknown = self.network.outputs(rows, self.vocabulary)
         return Scored(softmax(logits / self.temperature), unknown)
 
-    def _score_raw(self, texts: Strings) -> Scored:
+    def _score_raw(self, texts: Any) -> Scored:
         return self.score_segmented(self.vocabulary.text.segment(texts))
