@@ -187,3 +187,19 @@ def test_misspelt_path_is_not_taken_for_a_text(sample):
 def test_start_that_cannot_honour_the_request_says_so(pretrained, gold):
     with pytest.raises(RecipeError, match=r"pretrain\.hidden"):
         pretrained.set_params(pretrain__hidden=8).fit(*gold["gold"])
+
+
+@pytest.mark.parametrize("labels", [["positive", "negative"], [1, -1]])
+def test_score_on_gold_without_neutral_chooses_between_the_polarities(labels):
+    ready, texts = SentimentClassifier.load("ready"), ["会议在周三举行", "太差了"]
+    assert ready.predict(texts)[0] == "neutral"
+    negative, _, positive = ready.predict_proba(texts)[0]
+    assert ready.score([*texts, "太好了"], [labels[int(negative > positive)], *labels[::-1]]) == 1
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_long_list_with_nulls_scores_as_its_texts_do_alone(threads):
+    ready, texts = SentimentClassifier.load("ready", threads=threads), [None, "很好" * 99, "", "差"]
+    alone = ready.predict_proba(texts)
+    assert np.array_equal(ready.predict_proba(texts * 2000), np.tile(alone, (2000, 1)))
+    assert np.array_equal(ready.predict_proba([None] * 2000), np.tile(alone[0], (2000, 1)))

@@ -143,14 +143,18 @@ class SentimentClassifier:
         return [[(pair["word"], pair["weight"]) for pair in row] for row in rows]
 
     def score(self, X: Any, y: Any) -> float:
-        """The accuracy on the rows that have a label."""
+        """The accuracy on the rows that have a label.
+
+        As in `evaluate`, if they are only negative and positive, the model chooses between those.
+        """
         from weibo_weak.training.labelled import class_of_labels, values_of
 
         model, values = self._current(), values_of(y, Strings.of(X).rows)
         names = dict(zip(_labels(model).tolist(), model.classes, strict=True))
         if not {value for value in values if value is not None} <= set(names):
             names = class_of_labels(values, None, model.classes)
-        predicted = self._score(X).probabilities.argmax(axis=1)
+        model = model.for_gold(names[value] for value in values if value in names)
+        predicted = model.score(X, self._runtime()).probabilities.argmax(axis=1)
         pairs = zip(values, predicted, strict=True)
         right = [names[value] == model.classes[at] for value, at in pairs if value in names]
         if not right:
