@@ -5,11 +5,22 @@ import sys
 import pytest
 
 
+def output_and_imports(*words):
+    words = [sys.executable, "-X", "importtime", "-m", "weibo_weak", *words]
+    done = subprocess.run(words, input="很好", capture_output=True, encoding="utf-8", check=True)
+    return done.stdout, {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("words", [[], ["--text", "很好"]])
+def test_predicting_a_typed_text_imports_no_file_reader(words):
+    output, imported = output_and_imports("predict", "ready", *words)
+    assert json.loads(output)["prediction"] == "positive"
+    assert not imported & {"pandas", "python_calamine", "weibo_weak.readers.formats"}
+
+
 def test_help_imports_nothing_heavy():
-    words = [sys.executable, "-X", "importtime", "-m", "weibo_weak", "--help"]
-    done = subprocess.run(words, capture_output=True, encoding="utf-8", check=True)
-    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "finetune" in done.stdout
+    output, imported = output_and_imports("--help")
+    assert "finetune" in output
     assert "typer" in imported
     assert not imported & {"numba", "polars", "jieba", "numpy", "pyarrow"}
 

@@ -166,7 +166,7 @@ def test_undated_empty_and_damaged_rows_are_counted(write_jsonl):
     found = summarize("ready", file, by="month")
     assert [(group.name, group.messages) for group in found.groups] == [("2025-01", 1), (None, 1)]
     assert found.dropped == {"empty": 1, "damaged JSON": 1}
-    assert "1 messages have no date" in found.to_html()
+    assert "1 message has no date" in found.to_html()
 
 
 def test_dates_without_a_year_can_be_given_one(command, write_jsonl):
@@ -233,3 +233,16 @@ def test_shares_agree_with_the_textbook_formula(crawl, sheet, found, tmp_path):
         variance = (truth - weight * guesses).var() * (1 / gold.height - 1 / scored.height)
         expected = [middle + z * variance**0.5 for z in (-1.96, 0, 1.96)]
         assert [share.low, share.estimate, share.high] == pytest.approx(expected, abs=0.005)
+
+
+def test_mistyped_column_is_refused_before_any_scoring(crawl, monkeypatch):
+    monkeypatch.delattr("weibo_weak.models.model.Model.score_segmented")
+    with pytest.raises(InputError, match="no column `regoin`"):
+        summarize("ready", crawl, by="regoin")
+
+
+def test_column_that_only_a_later_file_has_makes_groups(tmp_path):
+    (tmp_path / "a.csv").write_text("text\n很好\n不错\n", encoding="utf-8")
+    (tmp_path / "b.jsonl").write_text('{"text": "太差了", "city": "北京"}\n', encoding="utf-8")
+    groups = summarize("ready", tmp_path, by="city").groups
+    assert {group.name: group.messages for group in groups} == {None: 2, "北京": 1}

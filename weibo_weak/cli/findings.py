@@ -7,6 +7,7 @@ import typer
 
 from weibo_weak.cli import options as o
 from weibo_weak.cli.summaries import show_details, show_json, show_table
+from weibo_weak.counts import counted
 
 if TYPE_CHECKING:
     from weibo_weak.findings.results import Figures, Share
@@ -100,9 +101,10 @@ def summarize(
 
 
 def _show(found: "Figures", with_groups: bool) -> None:
-    repeats = f"{found.repeats:,} repeats {'left out' if found.without_repeats else 'included'}"
+    fate = "left out" if found.without_repeats else "included"
+    repeats = f"{counted(found.repeats, 'repeat')} {fate}"
     labels = f"corrected with {found.gold.labels:,} labels" if found.gold else "not corrected"
-    typer.echo(f"summarize: {found.messages:,} messages, {repeats}; {labels}")
+    typer.echo(f"summarize: {counted(found.messages, 'message')}, {repeats}; {labels}")
     title = "share (95% interval)" if found.gold else "the model's share"
     rows = [
         [name, _percent(share), f"{found.predicted.get(name, 0):.1%}"]

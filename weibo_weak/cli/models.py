@@ -8,6 +8,7 @@ import typer
 
 from weibo_weak.cli import options as o
 from weibo_weak.cli.summaries import show_details, show_evaluation, show_json, show_stage
+from weibo_weak.counts import counted
 from weibo_weak.errors import RecipeError
 
 
@@ -137,6 +138,8 @@ def predict(
         runtime=runtime,
     )
     counts = ", ".join(f"{count:,} {name}" for name, count in done.classes.items())
-    typer.echo(f"predict: {done.rows:,} rows ({counts})" + (f" -> {out}" if out else ""), err=True)
+    typer.echo(
+        f"predict: {counted(done.rows, 'row')} ({counts})" + (f" -> {out}" if out else ""), err=True
+    )
     unread = [f"no prediction for {count:,}: {why}" for why, count in done.dropped.items()]
     show_details({}, [*unread, *done.notes], err=True)

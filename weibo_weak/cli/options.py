@@ -90,7 +90,8 @@ def start(threads: int | None = None, scheduler: str | None = None) -> Runtime:
     from weibo_weak.jit import on_first_compile
 
     message = (
-        "Compiling kernels for this CPU. That takes up to half a minute, and happens only once."
+        "Compiling kernels for this CPU. That takes up to half a minute, and happens only once "
+        "for each kind of work."
     )
     on_first_compile(lambda: typer.echo(message, err=True))
     return Runtime(threads or available_cores(), scheduler, progress=True)

@@ -7,6 +7,7 @@ import typer
 
 from weibo_weak.cli import options as o
 from weibo_weak.cli.summaries import show_details, show_json, show_sources, show_table
+from weibo_weak.counts import counted
 
 if TYPE_CHECKING:
     from weibo_weak.study.audit.findings import Finding, Share
@@ -100,7 +101,7 @@ def audit(
     done = audit(folder, gold=gold, out=out, recipe=recipe, runtime=runtime)
     if json:
         return show_json(done)
-    typer.echo(f"audit: {done.messages:,} messages, {done.gold_rows:,} gold rows")
+    typer.echo(f"audit: {counted(done.messages, 'message')}, {counted(done.gold_rows, 'gold row')}")
     show_details(done.dropped, done.notes)
     show_sources(done.sources)
     typer.echo()

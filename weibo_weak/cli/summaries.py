@@ -8,6 +8,7 @@ from unicodedata import east_asian_width
 import msgspec
 import typer
 
+from weibo_weak.counts import counted
 from weibo_weak.store.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -93,6 +94,6 @@ def _line(scores: "Scores") -> str:
     low, high = scores.interval
     return (
         f"accuracy {scores.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) on "
-        f"{scores.rows:,} rows, macro-F1 {scores.macro_f1:.3f}, "
+        f"{counted(scores.rows, 'row')}, macro-F1 {scores.macro_f1:.3f}, "
         f"calibration error {scores.calibration_error:.3f}"
     )

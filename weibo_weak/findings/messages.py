@@ -26,10 +26,16 @@ class Crawl:
     """A file, folder or glob, read once. `dropped` and `columns` fill up as it is read.
 
     Sheets, predictions and tables of findings that lie in the crawl's folder are no part of it.
-    Nor is `sheet`, whatever its columns.
+    Nor is `sheet`, whatever its columns. Some file must have the column `required`.
     """
 
-    def __init__(self, source: PathLike, settings: IngestSettings, sheet: PathLike | None) -> None:
+    def __init__(
+        self,
+        source: PathLike,
+        settings: IngestSettings,
+        sheet: PathLike | None,
+        required: str | None = None,
+    ) -> None:
         self.source, self.settings, self.dropped = source, settings, Counter[str]()
         self.columns: dict[str, None] = {}
         self.files, omitted = find_inputs(source, [COLUMNS, *TABLES.values()])
@@ -38,6 +44,7 @@ class Crawl:
             omitted |= {Path(sheet).resolve()}
         self.files -= omitted
         self._walk = PathWalk(source, settings, omitted)
+        self._omitted, self._required = omitted, required
 
     def batches(self, column: str | None = None, seed: int = 0) -> Iterator[pl.DataFrame]:
         """Rows with a message: `row`, `rank`, `text`, `date`, and the `column` as `value`."""
@@ -45,6 +52,8 @@ class Crawl:
         for _, batch in self._walk.batches([column] if column else [], keep_blank_rows=True):
             self.dropped.update(row.reason for row in batch.rejected)
             self.columns |= dict.fromkeys(batch.fields.columns)
+            if batch.rows.height:
+                self._check_required()
             places = np.arange(batch.rows.height)
             gaps = np.searchsorted([row.rows_before for row in batch.rejected], places, "right")
             numbers = before + 1 + places + gaps
@@ -69,6 +78,16 @@ class Crawl:
         if names := ", ".join(first_few(self._outputs)):
             notes.append(f"Skipped, as sheets or earlier results: {names}.")
         return notes
+
+    def _check_required(self) -> None:
+        """If the first rows lack the column, look ahead, which is much quicker than scoring."""
+        name, self._required = self._required, None
+        if name is None or name in self.columns:
+            return
+        found = {**self.columns, **PathWalk(self.source, self.settings, self._omitted).schema()}
+        if name not in found:
+            columns = ", ".join(first_few(list(found)))
+            raise InputError(f"{self.source}: no column `{name}` among {columns}. Correct --by.")
 
     def _with_a_message(self, rows: pl.DataFrame) -> pl.DataFrame:
         is_empty = (rows["text"].str.strip_chars_start().str.len_bytes() == 0).to_numpy()

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from weibo_weak.classes import NEGATIVE, NEUTRAL, POSITIVE
+from weibo_weak.counts import counted
 from weibo_weak.errors import InputError, StoreError
 from weibo_weak.findings.messages import Crawl, RandomRows
 from weibo_weak.findings.sheets import Sheet
@@ -42,7 +43,7 @@ class Sample:
 
     def __str__(self) -> str:
         new = f"{self.added.height:,} new"
-        return f"{self.rows:,} of {self.messages:,} messages ({new}) -> {self.path}"
+        return f"{self.rows:,} of {counted(self.messages, 'message')} ({new}) -> {self.path}"
 
     def _repr_html_(self) -> str:
         rows = self.added.head(_SHOWN).iter_rows()

@@ -8,6 +8,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from weibo_weak.classes import NEGATIVE, NEUTRAL, POLARITIES, POSITIVE
+from weibo_weak.counts import counted
 from weibo_weak.errors import InputError
 from weibo_weak.findings.census import Census, take_census
 from weibo_weak.findings.content import Content
@@ -75,7 +76,7 @@ def summarize(
     if classes is not None:
         own = loaded.classes
         loaded = loaded.of_classes(n if n in own else POLARITY_OF.get(n, n) for n in classes)
-    crawl, warnings = Crawl(source, settings, gold), list[str]()
+    crawl, warnings = Crawl(source, settings, gold, None if by in _PERIODS else by), list[str]()
     check_outputs(out, tables, figures, figure_format, language)
     given, keys = None, np.empty(0, np.uint64)
     if gold:
@@ -92,14 +93,16 @@ def summarize(
     content, correction = Content(census.sample, loaded.vocabulary.text), shares.correction()
     notes = [*crawl.notes, *(given.notes if given else [])]
     if is_trend and groups[-1].name is None:
-        notes.append(f"{groups[-1].messages:,} messages have no date, and are not in the trend.")
+        words = "message has no date, and is", "messages have no date, and are"
+        notes.append(f"{counted(groups[-1].messages, *words)} not in the trend.")
     if census.unread_dates and (is_trend or by is None):
         notes.append(
             f"{census.unread_dates:,} dates cannot be read, such as {census.unread_date[:30]!r}. "
             "If they lack only the year, give --year."
         )
     if census.unknown:
-        notes.append(f"{census.unknown:,} messages have no feature that the model knows.")
+        unknown = counted(census.unknown, "message has", "messages have")
+        notes.append(f"{unknown} no feature that the model knows.")
     counts = zip(loaded.classes, census.predictions, strict=True)
     found = Findings(
         shares=shares.overall(),
@@ -178,13 +181,11 @@ def _groups(
         return by, True, shares.groups(census.days, _PERIODS[by])
     if by is None:
         return None, False, []
-    if by in crawl.columns:
+    if by in crawl.columns or by not in _PERIODS:
         groups = shares.groups(census.values, pl.col("value"))
         return by, False, sorted(groups, key=lambda group: -group.messages)
     columns = ", ".join(first_few(list(crawl.columns)))
-    if by in _PERIODS:
-        raise InputError(
-            f"{crawl.source} has no date that can be read, among {columns}. Name the column of "
-            "dates created_at, give --year if they lack one, or give --by a column."
-        )
-    raise InputError(f"{crawl.source}: no column `{by}` among {columns}. Correct --by.")
+    raise InputError(
+        f"{crawl.source} has no date that can be read, among {columns}. Name the column of "
+        "dates created_at, give --year if they lack one, or give --by a column."
+    )

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from weibo_weak.classes import NEGATIVE, POLARITIES, POSITIVE, SENTIMENTS
+from weibo_weak.classes import NEGATIVE, POLARITIES, POSITIVE
+from weibo_weak.counts import counted
 from weibo_weak.datasets import EVALUATION, MODEL, EvaluationDetails
 from weibo_weak.errors import InputError
 from weibo_weak.labelling.meanings import polarities
@@ -70,8 +71,8 @@ def _evaluate(
 ) -> tuple[Evaluation, pl.DataFrame]:
     """`is_named` says that the user has named the positive label."""
     notes = list(gold.notes)
-    if set(gold.labels) == set(POLARITIES) and model.classes == SENTIMENTS:
-        model = model.of_classes(POLARITIES)
+    if (narrowed := model.for_gold(gold.labels)) is not model:
+        model = narrowed
         notes.append("The file has no neutral row, so the model chose between the other two.")
     rows = GoldRows.of(gold).of_classes(model.classes)
     strangers, counts = np.unique(
@@ -98,7 +99,8 @@ def _evaluate(
     ):
         check_direction(model, rows, None, f"{file}: its")
     if unknown.any():
-        evaluation.notes.append(f"{unknown.sum():,} texts have no feature that the model knows.")
+        texts = counted(unknown.sum(), "text has", "texts have")
+        evaluation.notes.append(f"{texts} no feature that the model knows.")
     if note := _echo_of_emoticons(model, cut, rows.labels):
         bare = model.score_segmented(without_emoticons(cut.tokens)).probabilities
         evaluation.without_emoticons = score(bare, labels, model.classes)

@@ -11,6 +11,7 @@ import msgspec
 import polars as pl
 import pyarrow as pa
 
+from weibo_weak.counts import counted
 from weibo_weak.errors import InputError
 from weibo_weak.models.folder import load_model, model_folder
 from weibo_weak.models.model import Model
@@ -127,7 +128,8 @@ def predict(
     if isinstance(out, str | Path):
         remember(Path(out))
     if unknown:
-        notes.append(f"{unknown:,} rows have no known feature, so their prediction is a guess.")
+        words = "row has no known feature, so its", "rows have no known feature, so their"
+        notes.append(f"{counted(unknown, *words)} prediction is a guess.")
     if rejects and dropped:
         notes.append(
             f"The rows that could not be read have no prediction, and are listed in {rejects}."
