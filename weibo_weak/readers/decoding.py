@@ -7,8 +7,6 @@ from functools import cached_property
 from io import BufferedIOBase
 from itertools import chain
 
-import chardet
-
 from weibo_weak.errors import InputError
 from weibo_weak.readers import limits
 from weibo_weak.readers.fields import NoMessages
@@ -98,6 +96,8 @@ def _stream_as_utf8(chunks: Iterator[bytes], encoding: str | None) -> Iterator[b
     for chunk in chunks:
         plain = chunk.removeprefix(codecs.BOM_UTF8).strip()
         if encoding or not plain.isascii() or b"\0" in plain:
+            # chardet takes 50 ms to load its models, and someone who types should not wait.
+            encoding = encoding or ("utf-8" if _has_only_utf8_lines(plain) else None)
             name = _codec_name(encoding or _detect(chunk[:HEAD]) or "utf-8")
             yield from _as_utf8(chain([chunk], chunks), name, STANDARD_INPUT)
         elif b"???" in plain or 2 * plain.count(b"?") > len(plain):
@@ -172,6 +172,8 @@ def _as_utf8(chunks: Iterator[bytes], encoding: str, name: str) -> Iterator[byte
 
 def _detect(head: bytes) -> str | None:
     """chardet rejects an encoding for one bad byte, so we give it the likelier as a fallback."""
+    import chardet
+
     valid, plain = (len(head.decode(name, "ignore").encode()) for name in ("utf-8", "ascii"))
     likely = "utf-8" if len(head) - valid <= valid - plain else "gb18030"
     found = chardet.detect(head, include_encodings=_ENCODINGS, no_match_encoding=likely)["encoding"]
@@ -179,6 +181,10 @@ def _detect(head: bytes) -> str | None:
     if found == "Big5" and head.decode("gb2312", "replace").count("\ufffd") > 1:
         return "cp950"  # Big5 as Windows writes it.
     return "gb18030" if _starts_in_gbk(head) else found
+
+
+def _has_only_utf8_lines(data: bytes) -> bool:
+    return not (_UTF8_LINE.sub(b"", b"\n" + data) or b"\0" in data or _starts_in_gbk(data))
 
 
 def _starts_in_gbk(head: bytes) -> bool:
