@@ -42,8 +42,10 @@ ready: .venv/has-package
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+# pip writes no bytecode for an editable install, and Python may be told not to write any later.
 .venv/has-package: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m compileall -q weibo_weak
 	touch $@
 
 .venv/has-oldest: .venv/has-dev .ci/oldest.py
@@ -55,4 +57,5 @@ $(BIN)/python:
 
 .venv/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m compileall -q weibo_weak
 	touch $@
