@@ -114,6 +114,8 @@ def kernel(function: Function) -> Function:
     with NUMBA_BOUNDSCHECK=1.
     """
     compiled = numba.njit(pipeline_class=_Compiler, **_OPTIONS)(function)
+    # Numba would search every installed package for extensions. It does so anyway if it compiles.
+    compiled._compilation_chain_init_hook = lambda: None
     with suppress(RuntimeError):  # Numba found no folder that it may write to.
         compiled._cache = _Cache(function)
     return cast(Function, compiled)

@@ -120,10 +120,9 @@ def predict(
     with sink as write, runtime.bar("predict" if rejects else "", None, "row") as advance:
         for table in scored:
             write(table)
-            counts.update(
-                dict(pl.Series(table["prediction"]).drop_nulls().value_counts().iter_rows())
-            )
-            unknown += int(pl.Series(table["no_known_feature"]).sum())
+            ours = pl.DataFrame(table.select(["prediction", "no_known_feature"]))
+            counts.update(dict(ours["prediction"].drop_nulls().value_counts().iter_rows()))
+            unknown += int(ours["no_known_feature"].sum())
             advance(table.num_rows)
     if isinstance(out, str | Path):
         remember(Path(out))
