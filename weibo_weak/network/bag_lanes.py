@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from weibo_weak.jit import inline, kernel, unsigned
+from weibo_weak.jit import inline, kernel, prefetch, unsigned
 from weibo_weak.network import kernels
 from weibo_weak.network.bags import Bags, Shares
 from weibo_weak.network.kernels import Scratch, Step, Weights
@@ -27,6 +27,7 @@ _MOST_LANE_ROWS, _WARM_UP = 256, 400
 _LANE_RATE = LANES**0.5
 # Neighbouring features share a cache line of Adagrad's sums, so they go to the same thread.
 _NEIGHBOUR_BITS = 4
+_LINE_FLOATS = 16
 
 
 class _Notes(NamedTuple):
@@ -91,7 +92,11 @@ class BagLaneTrainer(Trainer):
         )
 
         def work() -> None:
-            network = layout, self._weights, step, Scratch.of(layout, bags, 1)
+            # Twice the room for lists, since the next row's features are listed early.
+            room = Scratch.of(layout, bags, 1)
+            rows, values = np.tile(room.rows, 2), np.tile(room.values, 2)
+            room = room._replace(rows=rows, values=values, bounds=np.zeros(4, np.int64))
+            network = layout, self._weights, step, room
             rounds.work(partial(_take_tasks, *network, bags, targets, shares, rounds, lanes, notes))
 
         self.crew.together(work)
@@ -139,6 +144,12 @@ def _take_tasks(
 
 
 @inline
+def _start_loading(layout: Layout, rows: Floats, row: int) -> None:
+    for at in range(row * layout.stride, (row + 1) * layout.stride, _LINE_FLOATS):
+        prefetch(rows, at)
+
+
+@inline
 def _average(heads: Floats, first: int, last: int) -> None:
     for at in range(unsigned(first), unsigned(last)):
         total = heads[1, at]
@@ -165,6 +176,12 @@ def _learn(
     loss = 0.0
     for row in range(first, last):
         kernels.forward(layout, weights, step, bags, row, 1, room)
+        if row + 1 < last:
+            # Draw the next row's dropout early, to load its weights while this row is learnt.
+            state, end = step.random[0], room.bounds[2]
+            for pair in range(end, kernels.list_features(layout, step, bags, row + 1, room, end)):
+                _start_loading(layout, weights.offset, room.rows[unsigned(pair)])
+            step.random[0] = state
         loss += kernels.output_errors(layout, targets, shares, row, 1, room)
         kernels.backward(layout, weights, step, 1, room)
         kept = room.bounds[1] - 1  # The list ends with the hidden layer's bias.
@@ -195,11 +212,22 @@ def _apply(
     notes: _Notes,
 ) -> None:
     """Move the features that belong to the lanes from `first_lane` up to `last_lane`."""
-    for row in range(stop - start):
-        own, first = 0, bags.offsets[start + row]
-        for at in range(first, first + notes.sizes[row]):
-            feature = notes.ids[unsigned(at)]
-            room.rows[unsigned(own)], room.values[unsigned(own)] = feature, notes.values[row]
-            own += first_lane <= (feature >> _NEIGHBOUR_BITS) % LANES < last_lane
-        room.bounds[1] = own
-        kernels.move_rows(layout, weights, step, room, 0, notes.deltas, row * layout.stride)
+    for row in range(-1, stop - start):
+        # The list of this row is in one half of the room, and that of the next goes in the other.
+        coming = (row + 1) % 2
+        if row + 1 < stop - start:
+            own = room.bounds[2 * coming] = coming * (len(room.rows) // 2)
+            first = bags.offsets[start + row + 1]
+            for at in range(first, first + notes.sizes[row + 1]):
+                feature = notes.ids[unsigned(at)]
+                room.rows[unsigned(own)] = feature
+                room.values[unsigned(own)] = notes.values[row + 1]
+                own += first_lane <= (feature >> _NEIGHBOUR_BITS) % LANES < last_lane
+            room.bounds[2 * coming + 1] = own
+            _start_loading(layout, notes.deltas, row + 1)
+            for pair in range(room.bounds[2 * coming], own):
+                prefetch(step.squares, room.rows[unsigned(pair)])
+                _start_loading(layout, weights.offset, room.rows[unsigned(pair)])
+        if row >= 0:
+            at = row * layout.stride
+            kernels.move_rows(layout, weights, step, room, 2 - 2 * coming, notes.deltas, at)

@@ -217,9 +217,7 @@ def move_rows(
 
 
 @inline
-def _list_features(
-    layout: Layout, step: Step, bags: Bags, row: int, room: Scratch, end: int
-) -> int:
+def list_features(layout: Layout, step: Step, bags: Bags, row: int, room: Scratch, end: int) -> int:
     start, stop = bags.offsets[row], bags.offsets[row + 1]
     value = ALL / step.keep_inputs / (1.0 if layout.relu else math.sqrt(stop - start))
     for first in range(start, stop, 64):
@@ -261,7 +259,7 @@ def forward(
             if layer:
                 end = _list_units(layout, step, layer - 1, (pairs - size) * room.span, room, end)
             else:
-                end = _list_features(layout, step, bags, first + sample, room, end)
+                end = list_features(layout, step, bags, first + sample, room, end)
             if layer < head:
                 room.rows[end], room.values[end] = layout.starts[layer + 1] - 1, 1
                 end += 1
