@@ -22,6 +22,7 @@ _SPACE = ord(" ")
 # A slot of an index holds the high bits of a key above the feature's id; 0 is an empty slot.
 ID_BITS = 24
 _ID_MASK = (1 << ID_BITS) - 1
+_NO_BAGS = np.empty(0, np.uint64), np.empty(0, np.int32), np.zeros(1, np.int64)
 
 
 class Segmented(NamedTuple):
@@ -101,19 +102,30 @@ def absent(keys: Keys, index: Keys) -> NDArray[np.bool_]:
 def look_up(rows: Segmented, mask: int, index: Keys) -> tuple[Integers, Offsets]:
     """Each row's distinct known features, as ids and row offsets."""
     row_keys = np.empty(rows.most_features(), np.uint64)
-    seen = np.zeros(len(index) // 128 + 1, np.uint64)
-    most = 2 * (len(rows.tokens.items.data) + rows.tokens.items.rows) + rows.emoticons.items.rows
-    ids, offsets = np.empty(most + 1, np.int32), np.empty(rows.tokens.rows + 1, np.int64)
+    seen, ids, offsets = _room_for_bags(rows, index)
     _look_up(rows.buffers(), mask, index, row_keys, seen, ids, offsets)
     return ids[: offsets[-1]], offsets
 
 
+def _room_for_bags(rows: Segmented, index: Keys) -> tuple[Keys, Integers, Offsets]:
+    seen = np.zeros(len(index) // 128 + 1, np.uint64)
+    most = 2 * (len(rows.tokens.items.data) + rows.tokens.items.rows) + rows.emoticons.items.rows
+    return seen, np.empty(most + 1, np.int32), np.zeros(rows.tokens.rows + 1, np.int64)
+
+
 def look_up_in_order(
-    rows: Segmented, states: Bytes, mask: int, index: Keys, embedded: int, emoticons: int
-) -> tuple[Sequences, Bags]:
+    rows: Segmented,
+    states: Bytes,
+    mask: int,
+    index: Keys,
+    embedded: int,
+    emoticons: int,
+    with_bags: bool,
+) -> tuple[Sequences, Bags, Bags]:
     """Each row's tokens with their known features, and its distinct known emoticons.
 
     Tokens get ids below `embedded`. The next `emoticons` ids are numbered from 0 again.
+    Last comes what `look_up` would give, at little cost, or no rows unless `with_bags`.
     """
     row_keys = np.empty(rows.most_features(), np.uint64)
     starts, count = np.empty(len(row_keys) + 1, np.int64), rows.tokens.items.rows
@@ -121,13 +133,15 @@ def look_up_in_order(
     bounds, kept = np.empty(count + 1, np.int64), np.empty(count, np.uint8)
     found = np.empty(rows.emoticons.items.rows, np.int32)
     offsets, found_offsets = np.empty((2, rows.tokens.rows + 1), np.int64)
-    outputs = ids, bounds, kept, offsets, found, found_offsets
+    seen, bag_ids, bag_offsets = _room_for_bags(rows, index) if with_bags else _NO_BAGS
+    outputs = ids, bounds, kept, offsets, found, found_offsets, seen, bag_ids, bag_offsets
     _look_up_in_order(
         rows.buffers(), states, mask, index, embedded, emoticons, row_keys, starts, *outputs
     )
     bounds = bounds[: offsets[-1] + 1]
     texts = Sequences(Bags(ids[: bounds[-1]], bounds), kept[: offsets[-1]], offsets)
-    return texts, Bags(found[: found_offsets[-1]], found_offsets)
+    bags = Bags(bag_ids[: bag_offsets[-1]], bag_offsets)
+    return texts, Bags(found[: found_offsets[-1]], found_offsets), bags
 
 
 @inline
@@ -267,6 +281,33 @@ def _mark_absent(keys: Keys, index: Keys, out: NDArray[np.bool_]) -> None:
         out[position] = index[_find(index, keys[position])] == 0
 
 
+@inline
+def _to_ids(index: Keys, row_keys: Keys, count: int) -> None:
+    """Replace keys by their ids. An unknown feature's -1 becomes the largest number of all."""
+    for at in range(count):
+        prefetch(index, signed(row_keys[at]) & len(index) - 1)
+    for at in range(count):
+        row_keys[at] = (signed(index[_find(index, row_keys[at])]) & _ID_MASK) - 1
+
+
+@inline
+def _add_bag(
+    row_ids: Keys, count: int, seen: Keys, ids: Integers, offsets: Offsets, row: int
+) -> None:
+    """Write the distinct known ones of `row_ids` as the bag of `row`."""
+    size = offsets[row]
+    seen[0] = 1  # Bit 0 stands for every unknown feature, and so passes for a repeat.
+    for at in range(count):
+        found = signed(row_ids[at]) + 1
+        word = signed(seen[unsigned(found >> 6)])
+        seen[unsigned(found >> 6)] = word | 1 << (found & 63)
+        ids[unsigned(size)] = found - 1
+        size += ~word >> (found & 63) & 1
+    for at in range(offsets[row], size):
+        seen[unsigned(ids[unsigned(at)] + 1 >> 6)] = 0
+    offsets[row + 1] = size
+
+
 @kernel
 def _look_up(
     buffers: tuple[Any, ...],
@@ -277,21 +318,10 @@ def _look_up(
     ids: Integers,
     offsets: Offsets,
 ) -> None:
-    size = offsets[0] = 0
     for row in range(len(offsets) - 1):
         keys = _row_keys(buffers, row, mask, row_keys, None, None)
-        for at in range(keys):
-            prefetch(index, signed(row_keys[at]) & len(index) - 1)
-        seen[0] = 1  # Bit 0 stands for every unknown feature, and so passes for a repeat.
-        for at in range(keys):
-            found = signed(index[_find(index, row_keys[at])]) & _ID_MASK
-            word = signed(seen[unsigned(found >> 6)])
-            seen[unsigned(found >> 6)] = word | 1 << (found & 63)
-            ids[unsigned(size)] = found - 1
-            size += ~word >> (found & 63) & 1
-        for at in range(offsets[row], size):
-            seen[unsigned(ids[unsigned(at)] + 1 >> 6)] = 0
-        offsets[row + 1] = size
+        _to_ids(index, row_keys, keys)
+        _add_bag(row_keys, keys, seen, ids, offsets, row)
 
 
 @kernel
@@ -310,14 +340,16 @@ def _look_up_in_order(
     offsets: Offsets,
     found: Integers,
     found_offsets: Offsets,
+    seen: Keys,
+    bag_ids: Integers,
+    bag_offsets: Offsets,
 ) -> None:
     size = count = found_size = bounds[0] = offsets[0] = found_offsets[0] = 0
     for row in range(len(offsets) - 1):
         keys = _row_keys(buffers, row, mask, row_keys, None, starts)
-        for at in range(keys):
-            prefetch(index, signed(row_keys[at]) & len(index) - 1)
-        for at in range(keys):  # An unknown feature's -1 becomes the largest number of all.
-            row_keys[at] = (signed(index[_find(index, row_keys[at])]) & _ID_MASK) - 1
+        _to_ids(index, row_keys, keys)
+        if len(seen):
+            _add_bag(row_keys, keys, seen, bag_ids, bag_offsets, row)
         first, last = buffers[2][row], buffers[2][row + 1]
         for token in range(last - first):
             if states[unsigned(first + token)] == SKIPPED:

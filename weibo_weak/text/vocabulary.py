@@ -102,8 +102,15 @@ class Vocabulary:
 
     def sequences(self, rows: Segmented, embedded: int, emoticons: int) -> tuple[Sequences, Bags]:
         """Each row's tokens in order, and its emoticons: see `features.look_up_in_order`."""
-        states = self.states(rows)
-        return features.look_up_in_order(rows, states, self._mask, self._index, embedded, emoticons)
+        return self.sequences_and_bags(rows, embedded, emoticons, with_bags=False)[:2]
+
+    def sequences_and_bags(
+        self, rows: Segmented, embedded: int, emoticons: int, with_bags: bool = True
+    ) -> tuple[Sequences, Bags, Bags]:
+        """What `sequences` and `bags` give, from one search."""
+        return features.look_up_in_order(
+            rows, self.states(rows), self._mask, self._index, embedded, emoticons, with_bags
+        )
 
     def of_kind(self, kind: str) -> NDArray[np.bool_]:
         """Whether each feature is of `kind`."""

@@ -74,10 +74,10 @@ class Joint(Network):
         return self.of(self.order.of_classes(positions), skip, self.base, self.dump)
 
     def outputs(self, rows: Segmented, vocabulary: Vocabulary) -> Outputs:
-        encoded, in_bag = self.order.encode(rows, vocabulary), self.bag.outputs(rows, vocabulary)
+        encoded, bags = self.order.encode_with_bags(rows, vocabulary)
         is_blank = _are_blank(rows, encoded) & (encoded.emoticons.sizes == 0)
-        logits = self.order.logits(encoded) + in_bag.logits * ~is_blank[:, None]
-        return Outputs(logits, in_bag.unknown | is_blank)
+        logits = self.order.logits(encoded) + self.bag.logits(bags) * ~is_blank[:, None]
+        return Outputs(logits, (bags.sizes == 0) | is_blank)
 
     def features(self, rows: Segmented, vocabulary: Vocabulary) -> NDArray[np.float32]:
         return self.order.features(rows, vocabulary)

@@ -96,6 +96,12 @@ class WordOrder(Network):
         """Texts that are already cut, as ids."""
         return Encoded(*vocabulary.sequences(rows, len(self.embedding), len(self.dense.emoticons)))
 
+    def encode_with_bags(self, rows: Segmented, vocabulary: Vocabulary) -> tuple[Encoded, Bags]:
+        """What `encode` gives, and each text's bag."""
+        sizes = len(self.embedding), len(self.dense.emoticons)
+        texts, emoticons, bags = vocabulary.sequences_and_bags(rows, *sizes)
+        return Encoded(texts, emoticons), bags
+
     def logits(self, rows: Encoded, summaries: Floats = _NO_SUMMARIES) -> Floats:
         """A row of outputs for each text. Also fills `summaries`, if given."""
         out = np.empty((rows.texts.rows, len(self.prior)), np.float32)
