@@ -1,6 +1,7 @@
 """Taking candidates during ingest, with the messages stored or not, changes no distant row."""
 
 import json
+import random
 import shutil
 from pathlib import Path
 
@@ -8,8 +9,11 @@ import pytest
 
 import weibo_weak
 from weibo_weak import InputError, StoreError, load_recipe
-from weibo_weak.stages import ingest_plan, ingest_task
+from weibo_weak.labelling import limits
+from weibo_weak.stages import ingest as ingest_stage
+from weibo_weak.stages import ingest_parts, ingest_plan, ingest_task
 from weibo_weak.stages.label import tasks as label_tasks
+from weibo_weak.store import parts
 
 UNSTORED = {"ingest.store": False}
 
@@ -66,7 +70,7 @@ def test_run_gives_the_rows_and_counts_of_the_stages_alone(
     sample, other_dumps, alone, tmp_path, monkeypatch, case, store
 ):
     monkeypatch.setattr(ingest_plan, "SPAN_BYTES", 200_000)
-    monkeypatch.setattr(ingest_task, "PART_ROWS", 700)
+    monkeypatch.setattr(ingest_parts, "PART_ROWS", 700)
     given = other_dumps.get(case, {"dump": sample["dump"]})
     settings = (
         {"ingest.keep": ["id", "text", "id"]} if case == "kept" else given.get("settings", {})
@@ -204,3 +208,70 @@ def test_model_without_gold_shares_its_files_with_the_pretrained_one(sample, tmp
     weights = "weights.safetensors"
     assert (tmp_path / "model" / weights).samefile(tmp_path / "pretrained" / weights)
     assert not list(tmp_path.glob("distant/.work/*/chosen"))
+
+
+@pytest.fixture
+def many_files(dump, monkeypatch, write_jsonl):
+    """A dump so much larger than its sample that later files keep only keys. Texts repeat."""
+    monkeypatch.setattr(limits, "_LEAST_TEXTS", 1)
+    monkeypatch.setattr(ingest_stage, "_FIRST_WAVE", 2)
+    dice, names = random.Random(0), ["赞", "赞", "哈哈", "怒", "月亮"]
+    for file in "abcdefgh":
+        numbers = dice.choices(range(60_000), k=8000)
+        texts = (f"第{n}件事情[{names[n % 5]}][{dice.choice(['太阳', '话筒'])}]" for n in numbers)
+        write_jsonl(f"dump/{file}.jsonl", list(texts))
+    return {"label.per_class": 1500, "label.unlabelled": 500}
+
+
+def test_texts_beyond_the_sample_are_not_kept_and_no_row_or_count_changes(
+    many_files, unstored, alone, dump, tmp_path
+):
+    rows, read = unstored(many_files)
+    assert (rows, len(read)) == (alone(dump, many_files), 8)
+    files = json.loads((tmp_path / "run/messages/manifest.json").read_bytes())["files"]
+    keys = sum(file["rows"] for file in files if "-keys" in file["name"])
+    assert keys > 64_000 / 3
+    other = tmp_path / "other"
+    weibo_weak.run(dump=dump, out=other, settings=UNSTORED | many_files, until="label", threads=3)
+    assert json.loads((other / "messages/manifest.json").read_bytes())["files"] == files
+
+
+def test_sample_that_outgrows_the_kept_texts_reads_the_dump_again(
+    many_files, unstored, alone, dump, tmp_path
+):
+    unstored(many_files)
+    larger = many_files | {"label.per_class": 6000}
+    rows, read = unstored(larger)
+    assert (rows, len(read)) == (alone(dump, larger), 8)
+    for file in "ab":
+        (dump / f"{file}.jsonl").unlink()
+    assert unstored(larger)[0] == alone(dump, larger)
+    shutil.rmtree(dump)
+    with pytest.raises(InputError, match="a smaller sample only"):
+        recipe = load_recipe(None, larger | {"label.per_class": 7000})
+        weibo_weak.label(tmp_path / "run/messages", tmp_path / "out", recipe=recipe)
+
+
+def test_messages_that_are_not_cleaned_are_counted_as_if_they_were(
+    unstored, alone, dump, write_jsonl
+):
+    pieces = [*"好 :/／@\u200b\n😀", "//@甲", "[赞]", "[怒]", "&#91;赞]", "&#x1F44D;", "<br>"]
+    pieces += ["此微博已被删除", "转发理由:", "展开全文c", "今天真好", "太差劲了"]
+    dice = random.Random(0)
+    texts = ["".join(dice.choices(pieces, k=dice.randrange(5))) for _ in range(5000)]
+    # Only a message without a cue shows that the day comes first.
+    rows = [{"text": text, "date": "01/02/2014"} for text in texts]
+    write_jsonl("dump/a.jsonl", [*rows, {"text": "没有表情", "date": "25/02/2014"}])
+    for settings in ({}, {"label.chains": False}, {"label.since": "2014-01-15"}):
+        assert unstored(settings)[0] == alone(dump, settings)
+
+
+def test_run_reads_back_no_distant_rows_and_no_tokens(sample, tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "read_part", None)
+    run = weibo_weak.run(dump=sample["dump"], out=tmp_path / "run", until="encode").folder
+    monkeypatch.undo()
+    weibo_weak.segment(run / "distant", tmp_path / "tokens")
+    weibo_weak.vocab(tmp_path / "tokens", tmp_path / "vocab")
+    weibo_weak.encode(tmp_path / "tokens", tmp_path / "vocab", tmp_path / "shards")
+    for name in ("tokens", "vocab", "shards"):
+        assert outcome(run / name) == outcome(tmp_path / name)

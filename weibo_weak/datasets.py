@@ -225,6 +225,8 @@ TOKENS = Dataset(
     (*DISTANT.columns, "tokens"),
     ("stages/segment", "text", "models/kinds"),
 )
+# The columns of tokens that `vocab` and `encode` read.
+ENCODED = ("tokens", "label", "emoticons", "probabilities")
 MESSAGE_TOKENS = Dataset("message tokens", NoDetails, (*MESSAGES.columns, "tokens"), TOKENS.code)
 VOCABULARY = Dataset(
     "vocabulary",

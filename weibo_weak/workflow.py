@@ -26,6 +26,7 @@ from weibo_weak.stages.segment import segment
 from weibo_weak.stages.vocab import vocab
 from weibo_weak.store.folders import check_ours, claim
 from weibo_weak.store.manifest import MANIFEST, Manifest
+from weibo_weak.store.recent import RecentParts
 from weibo_weak.store.runtime import Runtime, available_cores
 from weibo_weak.store.workspace import OutOfDate
 from weibo_weak.study.report import language_of, report
@@ -37,6 +38,8 @@ from weibo_weak.training.gold_files import GoldFiles
 from weibo_weak.training.shares import expected_shares
 
 UP_TO_DATE, _WOULD_RUN = "up to date", "would run"
+# Enough for the tokens of the paper's 1.6M distant rows.
+_RECENT_BYTES = 512 << 20
 _DATA_STAGES = tuple(STAGES)[: tuple(STAGES).index("pretrain")]
 
 
@@ -109,9 +112,8 @@ def run(
         raise InputError("--until evaluate needs a file to evaluate on. Give --test.")
     if dev and not gold:
         raise InputError("--dev chooses the settings for --gold, which is missing. Give both.")
-    runtime = Runtime(
-        available_cores() if threads is None else threads, scheduler, progress, dry_run
-    )
+    cores = available_cores() if threads is None else threads
+    runtime = Runtime(cores, scheduler, progress, dry_run, recent=RecentParts(_RECENT_BYTES))
     files = {name: path for name, path in {"gold": gold, "dev": dev, "test": test}.items() if path}
     exclude = as_paths(exclude)
     dumps = as_paths(dump)
@@ -173,6 +175,8 @@ def run(
                     raise
                 stages[name] = Stage(name, at[name], f"skipped: {reason}", None)
                 go_on_without_shards()
+            if name == _DATA_STAGES[-1]:
+                runtime.recent.clear()
             if on_stage:
                 on_stage(stages[name])
             if name == last:

@@ -8,7 +8,7 @@ import pytest
 from weibo_weak.errors import InputError
 from weibo_weak.readers import input_files, limits, walk
 from weibo_weak.recipe import load_recipe
-from weibo_weak.stages import ingest_plan, ingest_task
+from weibo_weak.stages import ingest_parts, ingest_plan
 from weibo_weak.stages.ingest import ingest
 from weibo_weak.store.runtime import Runtime
 
@@ -57,8 +57,8 @@ def test_every_row_is_read_or_rejected_at_its_line(seed, kind, way, tmp_path, mo
         monkeypatch.setattr(ingest_plan, "SPAN_BYTES", 15_000)
         monkeypatch.setattr(limits, "MESSAGE_BYTES", 500)
         monkeypatch.setattr(input_files, "BLOCK", 9001)
-        monkeypatch.setattr(ingest_task, "BLOCK", 9001)
-        monkeypatch.setattr(ingest_task, "PART_ROWS", 700)
+        monkeypatch.setattr(ingest_parts, "BLOCK", 9001)
+        monkeypatch.setattr(ingest_parts, "PART_ROWS", 700)
         monkeypatch.setattr("weibo_weak.readers.decoding.HEAD", 1000)
     path, out = tmp_path / f"posts.{kind}", tmp_path / "out"
     path.write_bytes(gzip.compress(content) if way == "gzip" else content)

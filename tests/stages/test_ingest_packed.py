@@ -21,7 +21,8 @@ from weibo_weak.errors import InputError, StoreError
 from weibo_weak.readers import decoding, input_files, limits, packed
 from weibo_weak.recipe import IngestSettings, load_recipe
 from weibo_weak.stages import ingest_plan
-from weibo_weak.stages.ingest import ingest, read_again
+from weibo_weak.stages.ingest import ingest
+from weibo_weak.stages.ingest_again import read_again
 from weibo_weak.store.runtime import Runtime
 
 SPAN, BLOCK = 12_000, 3001

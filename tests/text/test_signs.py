@@ -1,11 +1,10 @@
 """A quick search picks the texts that a slow pattern is run on. It must miss none."""
 
 import polars as pl
-import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from weibo_weak.text import page_markup, privacy
+from weibo_weak.text import markup, page_markup, privacy
 from weibo_weak.text.buffers import Strings
 
 
@@ -20,10 +19,10 @@ def texts_of(*pieces):
 )
 def test_every_address_is_blanked(texts):
     expected = pl.Series(texts).str.replace_all(privacy._ADDRESS, " ").to_list()
-    assert privacy.without_addresses(pa.array(texts)).to_pylist() == expected
+    assert privacy.without_addresses(Strings.of(texts)).to_list() == expected
 
 
 @given(texts_of("O", "网页链接", "L", "L某人", "的微博视频", "的秒拍视频", "视频", " "))
 def test_every_link_stub_is_removed(texts):
     expected = pl.Series(texts).str.replace_all(page_markup._LINK_STUB, "").to_list()
-    assert page_markup.remove_link_stubs(Strings.of(texts)).to_list() == expected
+    assert markup.without_link_stubs(Strings.of(texts)).to_list() == expected

@@ -38,13 +38,15 @@ class Candidates(NamedTuple):
     votes: VoteCounts
 
 
-def find_candidates(messages: pa.Table, kept: Sequence[str], labeller: Labeller) -> Candidates:
-    """Label `messages`, whose columns `kept` are the user's own."""
+def find_candidates(
+    messages: pa.Table, kept: Sequence[str], labeller: Labeller, sifted: int = 0
+) -> Candidates:
+    """Label `messages`, whose columns `kept` are the user's own. `sifted` is as in `select`."""
     settings = labeller.settings
     if kept:
         struct = messages.select(list(kept)).to_struct_array()
         messages = messages.drop_columns(list(kept)).append_column(KEPT, struct)
-    messages, dropped, with_text = select(messages, labeller)
+    messages, dropped, with_text = select(messages, labeller, sifted)
     parts = split(messages, labeller)
     decision = labeller.decide(parts.texts)
     texts = labeller.remove_cues(parts.texts)

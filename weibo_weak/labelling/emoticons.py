@@ -31,9 +31,6 @@ class Emoticons(Source):
         # The site shows no picture for a retired name or another spelling, only the name in
         # brackets. So a crawler that drops all pictures still keeps those.
         remnant_names = {*Lexicon.load().aliases, *_RETIRED}
-        others = {
-            *self.lexicon.signs(),
-            *self.lexicon.signs(len(self.lexicon.periods)),
-        } - remnant_names
-        remnants = sides.any(axis=1) & ~texts.emoticons.has_any(others)
+        signs = {*self.lexicon.signs(), *self.lexicon.signs(len(self.lexicon.periods))}
+        remnants = (sides[:, 0] | sides[:, 1]) & ~texts.emoticons.has_any(signs - remnant_names)
         return Votes.of(sides, int(remnants.sum()))

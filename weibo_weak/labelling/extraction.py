@@ -8,11 +8,21 @@ import pyarrow as pa
 from weibo_weak.datasets import DISTANT, MESSAGES, MessagesDetails
 from weibo_weak.labelling.candidates import find_candidates
 from weibo_weak.labelling.labeller import Labeller
+from weibo_weak.labelling.limits import Limits, are_within
+from weibo_weak.labelling.sample import KEY_COLUMNS
 from weibo_weak.recipe import Recipe
 from weibo_weak.store.buckets import write_buckets
 from weibo_weak.store.columns import stored_names
 from weibo_weak.store.manifest import digest
-from weibo_weak.store.tasks import Outcome
+from weibo_weak.store.tasks import Outcome, Stored
+
+# How the name of a file ends if it has only the keys of candidates that are beyond the limits.
+SURPLUS = "-keys"
+
+
+def is_surplus(file: Stored) -> bool:
+    """Whether a file of candidates has only their keys."""
+    return file.path.stem.endswith(SURPLUS)
 
 
 class Extraction:
@@ -45,12 +55,20 @@ class Extraction:
         lexicon = digest(self.labeller.lexicon)
         self.identity = digest([DISTANT.revision, unsized, lexicon, coding, self.kept])
 
-    def write(self, messages: pa.Table, path: Path) -> Outcome:
+    def write(
+        self, messages: pa.Table, path: Path, limits: Limits = None, sifted: int = 0
+    ) -> Outcome:
         """Write the candidates by bucket of rank, and count the rest by reason.
 
+        Those beyond `limits` go into a second file, without their texts.
         `messages` must be exactly one part, since undated emoticons are dated by their part.
         """
         rows, dropped, votes = find_candidates(
-            messages.drop_columns("file"), self.kept, self.labeller
+            messages.drop_columns("file"), self.kept, self.labeller, sifted
         )
-        return Outcome({path.name: write_buckets(rows, "rank", path)}, dropped, votes)
+        tables = {path.name: rows}
+        if limits is not None and not (within := are_within(rows, limits)).all():
+            keys = rows.select(KEY_COLUMNS).filter(~within)
+            tables = {path.name: rows.filter(within), path.name + SURPLUS: keys}
+        files = {n: write_buckets(table, "rank", path.with_name(n)) for n, table in tables.items()}
+        return Outcome(files, dropped, votes)

@@ -17,7 +17,7 @@ _SHARE_THAT_DATES_A_DUMP = 0.1
 def polarities(names: StringLists, signs: Mapping[str, int]) -> NDArray[np.bool_]:
     """Whether each row has a negative name, and whether it has a positive one, as two columns."""
     sides = ([name for name in signs if signs[name] == sign] for sign in (-1, 1))
-    return np.column_stack([names.has_any(side) for side in sides])
+    return names.has_any_of_each(sides).T
 
 
 def dated_polarities(names: StringLists, texts: Texts, lexicon: Lexicon) -> NDArray[np.bool_]:

@@ -4,7 +4,7 @@ Candidates come in pieces, and each piece is reduced to its distinct texts befor
 is read. So memory stays flat even if one text is repeated millions of times.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -16,14 +16,14 @@ from weibo_weak.labelling.quotas import Quota
 from weibo_weak.store.columns import stored_names
 from weibo_weak.text.identity import Hashes
 
-KEY_COLUMNS = ("rank", "label", *EXCLUSION_KEYS)
-_SHUFFLE = 0x9E3779B97F4A7C15
+# The first columns of the candidates.
+KEY_COLUMNS = ("rank", *EXCLUSION_KEYS, "label")
 
 
 def distinct_texts(
     pieces: Iterable[pl.DataFrame], excluded: Hashes
 ) -> tuple[pl.DataFrame, dict[str, int]]:
-    """The `rank` and `label` of each usable text, and the candidates dropped, by reason."""
+    """The `rank`, `label` and `copies` of each usable text, and the drops by reason."""
     keys = pl.Series(excluded).implode()
     copies, is_excluded, low, high = map(pl.col, ("copies", "excluded", "low", "high"))
     texts = None
@@ -45,7 +45,7 @@ def distinct_texts(
         "seen with both labels": int(texts.filter(~is_excluded & has_two_labels)["copies"].sum()),
         "repeat": int(usable["copies"].sum()) - usable.height,
     }
-    return usable.select("rank", label="low"), dropped
+    return usable.select("rank", "copies", label="low"), dropped
 
 
 def count_classes(texts: pl.DataFrame, classes: int) -> Quota:
@@ -61,52 +61,9 @@ def lowest_ranks(texts: pl.DataFrame, quota: Quota) -> pl.DataFrame:
     fits = pl.int_range(pl.len()).over(label) < pl.lit(pl.Series(quota.classes)).gather(label)
     return (
         texts.sort("rank")
-        .select("rank", label=pl.when(fits).then(label))
+        .select("rank", "copies", label=pl.when(fits).then(label))
         .filter(label.is_not_null() | (label.is_null().cum_sum() <= quota.unlabelled))
     )
-
-
-def merge_copies(
-    pieces: Iterable[pl.DataFrame], chosen: pl.DataFrame, aliases: Mapping[str, str]
-) -> pl.DataFrame:
-    """A row for each `chosen` text, with the emoticons of all its copies.
-
-    `rank` becomes a second hash, by which the rows are shuffled. In the order of the first, the
-    smaller class would come last.
-    """
-    firsts: list[pl.DataFrame] = []
-    names: list[pl.DataFrame] = []
-    for piece in pieces:
-        copies = piece.drop("label", *EXCLUSION_KEYS).join(chosen, on="rank", how="semi")
-        written = copies.select("rank", "emoticons").explode("emoticons").drop_nulls()
-        names = [pl.concat([*names, written.with_columns(pl.col("emoticons").replace(aliases))])]
-        names = [names[0].unique()]
-        firsts = [_first_copies(pl.concat([*firsts, copies.drop("emoticons")]))]
-    emoticons = (
-        names[0].sort("rank", "emoticons").group_by("rank", maintain_order=True).agg("emoticons")
-    )
-    return (
-        firsts[0]
-        .join(chosen, on="rank", maintain_order="left")
-        .join(emoticons, on="rank", how="left", maintain_order="left")
-        .filter(pl.col("label").is_not_null() | pl.col("emoticons").is_not_null())
-        .with_columns(
-            pl.col("emoticons").fill_null([]), pl.col("rank") * pl.lit(_SHUFFLE, pl.UInt64)
-        )
-    )
-
-
-def _first_copies(copies: pl.DataFrame) -> pl.DataFrame:
-    """A labelled copy is preferred. Then content decides, and not the order of the files."""
-    is_repeated = copies["rank"].is_duplicated()
-    repeats = copies.filter(is_repeated)
-    # Taking the least value of one column after another is far quicker than sorting by them all.
-    for column in map(pl.col, ("source", "text", "id", "created_at")):
-        repeats = repeats.filter(column.eq_missing(column.min().over("rank")))
-    if others := [name for name in ("probabilities", KEPT) if name in copies.columns]:
-        repeats = repeats.sort(others, nulls_last=True)
-    firsts = repeats.filter(pl.col("rank").is_first_distinct())
-    return pl.concat([copies.filter(~is_repeated), firsts])
 
 
 def distant_rows(rows: pl.DataFrame, labeller: Labeller, classes: Sequence[str]) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -57,9 +57,12 @@ class Votes(NamedTuple):
     @classmethod
     def of(cls, has_cue: NDArray[np.bool_], remnants: int = 0) -> "Votes":
         """From a matrix that says whether each text has a cue of each class."""
-        found: NDArray[Any] = has_cue.sum(axis=1)
-        choices = np.select([found == 0, found > 1], [SILENT, UNDECIDED], has_cue.argmax(axis=1))
-        return cls(choices.astype(np.int8), remnants=remnants)
+        choices = np.full(len(has_cue), SILENT, np.int8)
+        for number, rows in enumerate(has_cue.T):  # NumPy is slow along a short row.
+            choices = np.where(
+                rows, np.where(choices == SILENT, np.int8(number), UNDECIDED), choices
+            )
+        return cls(choices, remnants=remnants)
 
 
 class Source(ABC):
@@ -89,7 +92,10 @@ class Source(ABC):
         self.settings, self.lexicon = recipe.label, lexicon
 
     def might_label(self, texts: Strings, messages: pa.Table) -> Flags:
-        """A quick test on texts that are not plain yet. It may pass too many, never too few."""
+        """A quick test on texts that are raw or only cleaned, and on their `stars` and `scores`.
+
+        It may pass too many, never too few. Raw texts with markup pass in any case.
+        """
         return np.ones(texts.rows, np.bool_)
 
     @abstractmethod

@@ -12,7 +12,7 @@ from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.labelling.sources import Texts, days_of
 from weibo_weak.recipe import LabelSettings
 from weibo_weak.text.buffers import Strings
-from weibo_weak.text.markup import Flags, is_placeholder, without_link_stubs
+from weibo_weak.text.markup import Flags, are_ordinary, is_placeholder, without_link_stubs
 from weibo_weak.text.plain import make_plain, may_have_emoticons
 from weibo_weak.text.privacy import without_addresses
 
@@ -63,28 +63,42 @@ def no_cue(labeller: Labeller) -> str:
     return f"no {', '.join(others)} or {last}" if others else f"no {last}"
 
 
-def select(messages: pa.Table, labeller: Labeller) -> Selection:
-    """Most messages have no cue, and a quick test spares them all further work."""
+def sift(raw: Strings, signals: pa.Table, labeller: Labeller) -> Flags:
+    """Which raw messages must be cleaned. `select` would drop each of the others for `no_cue`."""
+    if labeller.settings.since or labeller.settings.until:  # The reason may be the date.
+        return np.ones(raw.rows, np.bool_)
+    return _may_have_cue(raw, signals, labeller) | ~are_ordinary(raw)
+
+
+def _may_have_cue(texts: Strings, signals: pa.Table, labeller: Labeller) -> Flags:
+    found = [source.might_label(texts, signals) for source in labeller.sources]
+    if labeller.settings.unlabelled and "emoticons" not in labeller.settings.sources:
+        found.append(may_have_emoticons(texts))
+    return np.asarray(np.any(found, axis=0))
+
+
+def select(messages: pa.Table, labeller: Labeller, sifted: int = 0) -> Selection:
+    """Most messages have no cue, and a quick test spares them all further work.
+
+    `sifted` is the number of messages that `sift` took out of the table.
+    """
     settings, own = labeller.settings, Strings.of(messages["text"])
-    wanted = np.zeros(own.rows, np.bool_)
-    for texts in [own, Strings.of(messages["quoted"])] if settings.chains else [own]:
-        for source in labeller.sources:
-            wanted |= source.might_label(texts, messages)
-        if settings.unlabelled and "emoticons" not in settings.sources:
-            wanted |= may_have_emoticons(texts)
+    wanted = _may_have_cue(own, messages, labeller)
+    if settings.chains:
+        wanted |= _may_have_cue(Strings.of(messages["quoted"]), messages, labeller)
     dropped, left = Counter[str](), np.ones(own.rows, np.bool_)
     unwanted = {**outside_window(messages, settings), "deleted post": is_placeholder(own)}
     for reason, rows in unwanted.items():
         dropped[reason] = int((left & rows).sum())
         left &= ~rows
-    dropped[no_cue(labeller)] = int((left & ~wanted).sum())
-    with_text = int((left & (np.diff(own.offsets) > 0)).sum())
+    dropped[no_cue(labeller)] = sifted + int((left & ~wanted).sum())
+    with_text = sifted + int((left & (np.diff(own.offsets) > 0)).sum())
     return Selection(messages.filter(left & wanted), dropped, with_text)
 
 
 def split(messages: pa.Table, labeller: Labeller) -> Parts:
     """A text for the own words of each message, and one for each part that it quotes."""
-    own, quoted = (Strings.of(without_addresses(messages[name])) for name in ("text", "quoted"))
+    own, quoted = (without_addresses(Strings.of(messages[name])) for name in ("text", "quoted"))
     for source in labeller.sources:
         if source.labels_whole_messages and len(quoted.data):
             own, quoted = _joined(own, quoted, source.might_label(own, messages))

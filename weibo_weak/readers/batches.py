@@ -133,6 +133,7 @@ class RowBatch:
                 for row in batch.rejected
             ],
             sum((batch.remarks for batch in batches), Counter()),
+            sum(batch.lines for batch in batches),
         )
 
 

@@ -28,7 +28,10 @@ def unnamed(kind: pa.DataType, holds_json: bool = False) -> pa.Field:
 
 def unwrapped(cells: pl.Series) -> pl.Series:
     """Cells without the wrappers of MongoDB's Extended JSON, such as `{"$date": ...}`."""
-    if not cells.count() or not (cells.str.ends_with("}") | cells.str.ends_with(")")).any():
+    # Ids and dates are mostly digits, which sort before both `ObjectId` and a brace.
+    if not cells.count() or str(cells.max()) < "O":
+        return cells
+    if not (cells.str.ends_with("}") | cells.str.ends_with(")")).any():
         return cells
     return cells.str.replace(_WRAPPED, "${1}${2}")
 
@@ -80,10 +83,21 @@ def column_text(column: pl.Series) -> pl.Series:
 
 def pieces_as_text(block: bytes, bounds: NDArray[np.int64]) -> pl.Series:
     """The pieces of `block` between `bounds`, and null for each that is not UTF-8."""
+    return _binary_text(_pieces(block, bounds))
+
+
+def is_utf8(block: bytes) -> bool:
+    """Polars checks this many times faster than Python does, and without the GIL."""
+    try:
+        _pieces(block, np.array([0, len(block)])).cast(pl.String)
+    except pl.exceptions.PolarsError:
+        return False
+    return True
+
+
+def _pieces(block: bytes, bounds: NDArray[np.int64]) -> pl.Series:
     buffers = [None, pa.py_buffer(bounds), pa.py_buffer(block)]
-    return _binary_text(
-        pl.Series(pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers))
-    )
+    return pl.Series(pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers))
 
 
 def _binary_text(column: pl.Series) -> pl.Series:

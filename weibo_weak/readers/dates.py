@@ -9,6 +9,7 @@ from weibo_weak.recipe import IngestSettings
 TIMESTAMP = pl.Datetime("us", "Asia/Shanghai")
 SINCE_1970 = r"^\d{9,13}(\d{3}|\d{6})?(\.\d*)?$"
 _NO_YEAR = r"^(\d{1,2}[-/月]\d{1,2}(?:日|\s|$))"
+_EITHER_ORDER = r"(?P<one>\d{1,2})[-/](?P<other>\d{1,2})[-/](?P<year>\d{4})"
 _BEIJING = 8 * 3600
 # Seconds from 1970 to 1990 and to 2100: what lies outside is not the date of a post.
 _EARLIEST, _LATEST = 631_152_000, 4_102_444_800
@@ -45,6 +46,11 @@ def parse_dates(texts: pl.Series, settings: IngestSettings | None = None) -> pl.
     if settings and settings.number_zone == "beijing":
         seconds -= _BEIJING * texts.str.contains(SINCE_1970).cast(pl.Int64)
     return (seconds * 1_000_000).cast(TIMESTAMP)
+
+
+def need_company(texts: pl.Series) -> bool:
+    """Whether a date is like 01/02/2024, which only the other dates of its column can settle."""
+    return texts.str.contains(f"^{_EITHER_ORDER}").any()
 
 
 def as_clock_times(cells: pl.Series) -> pl.Series:
@@ -118,7 +124,7 @@ _WRITTEN = (
     ),
     _written(r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"),
     _written(r"(?P<day>\d{1,2})\.(?P<month>\d{1,2})\.(?P<year>\d{4})"),
-    _written(r"(?P<one>\d{1,2})[-/](?P<other>\d{1,2})[-/](?P<year>\d{4})"),
+    _written(_EITHER_ORDER),
     _written(r"(?:\w+, )?(?P<day>\d{1,2})[- ](?P<month>[A-Za-z]+)[- ](?P<year>\d{4})", "%b"),
     _written(r"(?P<month>[A-Za-z]+)\.? (?P<day>\d{1,2}),? (?P<year>\d{4})", "%b"),
 )

@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from weibo_weak.datasets import SHARDS, TOKENS, VOCABULARY, ShardsDetails
+from weibo_weak.datasets import ENCODED, SHARDS, TOKENS, VOCABULARY, ShardsDetails
 from weibo_weak.errors import InputError
 from weibo_weak.network.bags import Bags
 from weibo_weak.recipe import PathLike
 from weibo_weak.store.manifest import Manifest
-from weibo_weak.store.parts import read_part, write_part
+from weibo_weak.store.parts import read_part, take_part, write_part
+from weibo_weak.store.recent import RecentParts
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Outcome, Stored, Task
 from weibo_weak.store.workspace import Workspace, total_counts
@@ -37,9 +38,9 @@ def encode(
     def make(space: Workspace) -> Manifest:
         (table,) = counted.parts
         known = Vocabulary(read_part(table), text)
-        shared = [inputs[VOCABULARY.kind], classes]
+        recent, shared = space.runtime.recent, [inputs[VOCABULARY.kind], classes]
         tasks = [
-            Task(_encode, (part, known, classes, emoticons), [part.part.checksum, shared])
+            Task(_encode, (part, known, classes, emoticons, recent), [part.part.checksum, shared])
             for part in source.parts
         ]
         receipts = space.run(tasks, "encode")
@@ -75,9 +76,14 @@ def _first_texts(part: Stored) -> dict[str, bytes]:
 
 
 def _encode(
-    folder: Path, part: Stored, vocabulary: Vocabulary, classes: list[str], emoticons: list[str]
+    folder: Path,
+    part: Stored,
+    vocabulary: Vocabulary,
+    classes: list[str],
+    emoticons: list[str],
+    recent: RecentParts,
 ) -> Outcome:
-    table = read_part(part, ["tokens", "label", "emoticons", "probabilities"])
+    table = take_part(part, recent, ENCODED)
     rows = without_emoticons(StringLists.of(table["tokens"]))
     bags = vocabulary.bags(rows)
     names = StringLists.of(table["emoticons"])

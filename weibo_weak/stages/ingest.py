@@ -4,17 +4,16 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias
 
 import msgspec
-import pyarrow as pa
 
 from weibo_weak.classes import MOST_CLASSES
-from weibo_weak.datasets import CANDIDATES, MESSAGES, Folder, MessagesDetails, Unstored
+from weibo_weak.datasets import CANDIDATES, MESSAGES, MessagesDetails, Unstored
 from weibo_weak.errors import InputError
-from weibo_weak.labelling.extraction import Extraction
+from weibo_weak.labelling.extraction import SURPLUS, Extraction, is_surplus
+from weibo_weak.labelling.limits import rank_limits
 from weibo_weak.labelling.statistics import VoteCounts, add_up
 from weibo_weak.readers.batches import NEW_HEADER, Rejected
 from weibo_weak.readers.fields import missing_column
@@ -22,31 +21,33 @@ from weibo_weak.readers.label_checks import check_zero_means_one_thing, has_stra
 from weibo_weak.readers.labels import KNOWN_LABELS
 from weibo_weak.readers.walk import BY_NAME, Tally, first_few, skip_reasons, tally_notes
 from weibo_weak.recipe import IngestSettings, PathLike, RecipeLike, as_paths, load_recipe
+from weibo_weak.stages.ingest_again import LABELLING
+from weibo_weak.stages.ingest_parts import NUMBER_DATES, ROWS, UNREAD_DATES
 from weibo_weak.stages.ingest_plan import Plan
 from weibo_weak.stages.ingest_task import (
-    NUMBER_DATES,
     REJECTED,
-    ROWS,
-    UNREAD_DATES,
     Keeper,
     OnPart,
     Report,
     Seen,
+    keep_candidates,
+    keep_messages,
     keep_nothing,
-    keep_part,
-    map_parts,
+    written_files,
 )
 from weibo_weak.store.columns import stored_names
 from weibo_weak.store.manifest import Manifest, plain
 from weibo_weak.store.runtime import Runtime
-from weibo_weak.store.series import map_in_series
 from weibo_weak.store.tasks import Receipt, Stored
 from weibo_weak.store.workspace import Workspace, total_counts
 
-# Among the settings of a folder without messages: what decides its candidates.
-_LABELLING = "of the labels"
-_NOT_STORED = "The messages are not stored: only the texts that may become distant rows are."
-_Item = TypeVar("_Item")
+_NOT_STORED = (
+    "The messages are not stored: only the texts that may become distant rows are, and only their "
+    "dates were read."
+)
+_FIRST_WAVE = 64
+# The keeper for the tasks that follow those of some receipts.
+_KeeperAfter: TypeAlias = Callable[[Sequence[Receipt]], Keeper]
 
 
 class _Summary(NamedTuple):
@@ -86,14 +87,14 @@ def ingest(
         raise InputError(f"No data files in {', '.join(map(str, given))}. Name the dump's files.")
 
     def store_messages(space: Workspace) -> Manifest:
-        receipts = _read(space, plan, partial(keep_part, on_part))
+        receipts = _read(space, plan, lambda _: keep_messages(on_part))
         return _publish(space, receipts, _sum_up(space, receipts, plan, label_column))
 
     def store_candidates(extraction: Extraction, space: Workspace) -> Manifest:
         if not extraction.is_ready:
-            first = _sum_up(space, _read(space, plan, keep_nothing), plan, label_column)
+            first = _sum_up(space, _read(space, plan, lambda _: keep_nothing()), plan, label_column)
             extraction = Extraction(loaded, first.details)
-        receipts = _read(space, plan, extraction.write, extraction.identity)
+        receipts = _read(space, plan, partial(_keep_within_limits, extraction), extraction.identity)
         summary = _sum_up(space, receipts, plan, label_column)
         summary.details.unstored = _unstored(receipts, extraction, plan, given)
         summary.notes.append(_NOT_STORED)
@@ -103,38 +104,39 @@ def ingest(
         space = MESSAGES.workspace(out, settings, plan.stamps, runtime, plan.folders)
         return space.build(store_messages)
     extraction = Extraction(loaded)
-    used = {**plain(settings), _LABELLING: extraction.identity}
+    used = {**plain(settings), LABELLING: extraction.identity}
     space = MESSAGES.workspace(out, used, plan.stamps, runtime, plan.folders)
     return space.build(partial(store_candidates, extraction))
 
 
-def read_again(
-    dump: Folder[MessagesDetails], function: Callable[[pa.Table], _Item], runtime: Runtime
-) -> Iterator[_Item]:
-    """`function` of each part that `dump` would have if its messages were stored."""
-    unstored = dump.details.unstored
-    assert unstored
-    settings = {name: value for name, value in dump.manifest.settings.items() if name != _LABELLING}
-    problem = f"{dump.path} was made with ingest.store = false, so the dump must be read again."
-    try:
-        plan = Plan(unstored.paths, msgspec.convert(settings, IngestSettings), runtime.threads)
-    except InputError as error:
-        raise InputError(f"{problem} {error}") from None
-    if plan.stamps != dump.manifest.inputs:
-        raise InputError(f"{problem} But its files have changed. Repeat the run first.")
-    plan.unsplit = unstored.unsplit
-    step, readings = partial(map_parts, function), list(plan.readings())
-    return chain.from_iterable(map_in_series(runtime, step, readings, "read again", plan.folders))
-
-
-def _read(space: Workspace, plan: Plan, keeper: Keeper, keeping: str = "") -> list[Receipt]:
-    receipts = space.run(plan.tasks(keeper, keeping), "ingest")
+def _read(space: Workspace, plan: Plan, keeper: _KeeperAfter, keeping: str = "") -> list[Receipt]:
+    receipts = _read_in_waves(space, plan, keeper, keeping)
     # A span cannot know of a header that changed before it, so such a file is read in one.
     tallies = (item for report in _reports(receipts) for item in report.tallies.items())
     if unsplit := {name for name, tally in tallies if NEW_HEADER in tally.remarks}:
         plan.unsplit = {*plan.unsplit, *unsplit}
-        receipts = space.run(plan.tasks(keeper, keeping), "ingest")
+        receipts = _read_in_waves(space, plan, keeper, keeping)
     return receipts
+
+
+def _read_in_waves(
+    space: Workspace, plan: Plan, after: _KeeperAfter, keeping: str
+) -> list[Receipt]:
+    """Each wave keeps only what the waves before it leave room for, on any number of threads."""
+    readings, receipts = list(plan.readings()), list[Receipt]()
+    with space.runtime.bar("ingest", len(readings)) as advance:
+        while (done := len(receipts)) < len(readings):
+            keeper = after(receipts)
+            wave = readings[done : done + max(_FIRST_WAVE, done // 2) if keeping else None]
+            for receipt in space.each([plan.task(reading, keeper, keeping) for reading in wave]):
+                receipts.append(receipt)
+                advance(1)
+    return receipts
+
+
+def _keep_within_limits(extraction: Extraction, earlier: Sequence[Receipt]) -> Keeper:
+    files = [file.path for file in written_files(earlier)]
+    return keep_candidates(extraction, rank_limits(files, extraction.labeller))
 
 
 def _reports(receipts: Sequence[Receipt]) -> Iterator[Report]:
@@ -158,10 +160,11 @@ def _unstored(
 
 
 def _publish(space: Workspace, receipts: Sequence[Receipt], summary: _Summary) -> Manifest:
-    written = [file for receipt in receipts for file in receipt.files if file.part.name != REJECTED]
+    written = written_files(receipts)
     files: dict[str, Stored | Path] = {REJECTED: space.work / REJECTED} if summary.dropped else {}
     if summary.details.unstored:
-        files |= {f"{CANDIDATES}{number:06}.bin": file for number, file in enumerate(written)}
+        for number, file in enumerate(written):
+            files[f"{CANDIDATES}{number:06}{SURPLUS * is_surplus(file)}.bin"] = file
     return space.publish(
         () if summary.details.unstored else written,
         files,

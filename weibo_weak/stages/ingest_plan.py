@@ -49,21 +49,18 @@ class Plan:
         groups = list(_groups(self.found.files))
         large = {group[0]: size for group, size in groups if size > SPAN_BYTES // 2}
         shares = dict(zip(large, Runtime(self._threads).map(self._cut, large.items()), strict=True))
-        for group, _ in groups:
-            for span, stretch in shares.get(group[0]) or [(None, None)]:
-                # A stretch is unpacked ahead already, and more threads only cost memory.
-                read_ahead = self._threads > 1 and stretch is None
-                yield Reading(group, span, self.settings, read_ahead, stretch)
+        work = [(g, *share) for g, _ in groups for share in shares.get(g[0]) or [(None, None)]]
+        for group, span, stretch in work:
+            # Where every core has a task, more threads only cost memory.
+            read_ahead = len(work) < 4 * self._threads and self._threads > 1 and stretch is None
+            yield Reading(group, span, self.settings, read_ahead, stretch)
 
-    def tasks(self, keeper: Keeper, keeping: str) -> list[Task]:
-        """The tasks. `keeping` changes whenever what `keeper` writes would."""
-        tasks = []
-        for each in self.readings():
-            files = [(f.name, f.is_named, _is_in_class(f), self.stamps[f.name]) for f in each.files]
-            place = each.stretch.cut if each.stretch else each.span
-            identity = [files, place, self.settings, keeping]
-            tasks.append(Task(write_messages, (each, keeper), identity, each.stretch))
-        return tasks
+    def task(self, reading: Reading, keeper: Keeper, keeping: str) -> Task:
+        """The task of a reading. `keeping` changes whenever what `keeper` wrote would not do."""
+        files = [(f.name, f.is_named, _is_in_class(f), self.stamps[f.name]) for f in reading.files]
+        place = reading.stretch.cut if reading.stretch else reading.span
+        identity = [files, place, self.settings, keeping]
+        return Task(write_messages, (reading, keeper), identity, reading.stretch)
 
     def _cut(self, sized: tuple[File, int]) -> list[tuple[Span | None, Stretch | None]]:
         """The shares of a large file's tasks. There are none if it is read in one piece."""

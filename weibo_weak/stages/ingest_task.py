@@ -3,19 +3,22 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
+from typing import IO, Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import msgspec
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from weibo_weak.classes import MOST_CLASSES
-from weibo_weak.datasets import MESSAGES
+from weibo_weak.labelling.extraction import Extraction
+from weibo_weak.labelling.limits import Limits
+from weibo_weak.labelling.texts import sift
 from weibo_weak.readers.batches import RowBatch
-from weibo_weak.readers.cells import column_text, filled, parse_stars
 from weibo_weak.readers.crawlers import likely_crawler
-from weibo_weak.readers.dates import SINCE_1970, parse_dates
 from weibo_weak.readers.discovery import File, printable
 from weibo_weak.readers.fields import ROLES
 from weibo_weak.readers.input_files import BLOCK, Span
@@ -23,19 +26,14 @@ from weibo_weak.readers.packed import Stretch
 from weibo_weak.readers.scores import Scores, read_scores
 from weibo_weak.readers.walk import Tally, Walk
 from weibo_weak.recipe import IngestSettings
-from weibo_weak.store.columns import stored_names
+from weibo_weak.stages.ingest_parts import Messages, PartMaker, Sieve
 from weibo_weak.store.manifest import Part
 from weibo_weak.store.parts import write_part
-from weibo_weak.store.tasks import Outcome
+from weibo_weak.store.tasks import Outcome, Receipt, Stored
 from weibo_weak.text.buffers import Strings
-from weibo_weak.text.markup import clean
+from weibo_weak.text.markup import Flags
 
 REJECTED = "rejected.jsonl"
-ROWS = "rows"
-NUMBER_DATES = "dates as numbers"
-UNREAD_DATES = "unread dates"
-PART_ROWS = 250_000
-PART_BYTES = 40 << 20
 _Item = TypeVar("_Item")
 
 
@@ -125,51 +123,83 @@ class Reading(NamedTuple):
         )
 
 
-# Writes what is kept of a part's messages to the given path.
-Keeper: TypeAlias = Callable[[pa.Table, Path], Outcome]
 OnPart: TypeAlias = Callable[[Part, pa.Table], None]
+
+
+class Keeper(NamedTuple):
+    """`write` stores what is kept of a part at a path. It needs only what passes the `sieve`."""
+
+    write: Callable[[Messages, Path], Outcome]
+    sieve: Sieve | None = None
 
 
 def write_messages(folder: Path, reading: Reading, keeper: Keeper) -> Outcome:
     """Read messages, and let `keeper` write each part's worth of them into `folder`."""
-    kept: list[Outcome] = []
-    parts = _PartMaker(
-        reading.settings, lambda table: kept.append(keeper(table, folder / f"rows-{len(kept)}"))
-    )
     (walk, batches), seen = reading.batches(), Seen()
-    with (folder / REJECTED).open("wb") as rejected:
+
+    def rows(rejected: IO[bytes]) -> Iterator[tuple[str, pl.DataFrame, pa.Array]]:
         for name, batch, scores in batches:
-            parts.add(batch.rows, scores.column, name)
             rejected.writelines(msgspec.json.encode(row) + b"\n" for row in batch.rejected)
             seen.add(Seen.of(name, batch, scores, reading.settings.keep))
-    parts.close()
+            yield name, batch.rows, scores.column
+
+    maker, paths = (
+        PartMaker(reading.settings, keeper.sieve),
+        (folder / f"rows-{n}" for n in count()),
+    )
+    with (folder / REJECTED).open("wb") as rejected:
+        kept = list(map(keeper.write, maker.parts(rows(rejected)), paths))
     files = {name: file for outcome in kept for name, file in outcome.files.items()}
-    counts = {ROWS: parts.rows, UNREAD_DATES: parts.unread_dates, NUMBER_DATES: parts.number_dates}
     results = [(outcome.counts, outcome.data) for outcome in kept]
-    return Outcome({**files, REJECTED: 0}, counts, Report(walk.tallies, seen, results))
+    return Outcome({**files, REJECTED: 0}, maker.counts, Report(walk.tallies, seen, results))
 
 
-def keep_part(on_part: OnPart | None, messages: pa.Table, path: Path) -> Outcome:
-    """The `Keeper` that stores every message."""
-    part = Part.of(path, write_part(messages, path, ["file"]))
+def written_files(receipts: Sequence[Receipt]) -> list[Stored]:
+    """What the keepers of some tasks have written."""
+    return [file for receipt in receipts for file in receipt.files if file.part.name != REJECTED]
+
+
+def keep_messages(on_part: OnPart | None) -> Keeper:
+    """Store every message."""
+    return Keeper(partial(_write_part, on_part))
+
+
+def keep_candidates(extraction: Extraction, limits: Limits) -> Keeper:
+    """Store only candidates, and clean no message that is sure to give none."""
+    sieve = partial(sift, labeller=extraction.labeller)
+    return Keeper(partial(_write_candidates, extraction, limits), sieve)
+
+
+def keep_nothing() -> Keeper:
+    """Only find out what the dump has."""
+    return Keeper(_write_nothing, _no_rows)
+
+
+def _write_part(on_part: OnPart | None, messages: Messages, path: Path) -> Outcome:
+    part = write_part(messages.table, path, ["file"])
     if on_part:
-        on_part(part, messages)
+        on_part(part, messages.table)
     return Outcome({part.name: part})
 
 
-def keep_nothing(messages: pa.Table, path: Path) -> Outcome:
-    """The `Keeper` for a pass that only finds out what the dump has."""
+def _write_candidates(
+    extraction: Extraction, limits: Limits, messages: Messages, path: Path
+) -> Outcome:
+    return extraction.write(messages.table, path, limits, messages.sifted)
+
+
+def _write_nothing(messages: Messages, path: Path) -> Outcome:
     return Outcome()
 
 
+def _no_rows(texts: Strings, signals: pa.Table) -> Flags:
+    return np.zeros(texts.rows, np.bool_)
+
+
 def map_parts(function: Callable[[pa.Table], _Item], reading: Reading) -> list[_Item]:
-    """`function` of each table that `write_messages` would hand to its keeper."""
-    results: list[_Item] = []
-    parts = _PartMaker(reading.settings, lambda table: results.append(function(table)))
-    for name, batch, scores in reading.batches()[1]:
-        parts.add(batch.rows, scores.column, name)
-    parts.close()
-    return results
+    """`function` of each part that `keep_messages` would store."""
+    rows = ((name, batch.rows, scores.column) for name, batch, scores in reading.batches()[1])
+    return [function(part.table) for part in PartMaker(reading.settings).parts(rows)]
 
 
 def _read_ahead(batches: Iterator[_Item]) -> Iterator[_Item]:
@@ -179,56 +209,3 @@ def _read_ahead(batches: Iterator[_Item]) -> Iterator[_Item]:
         while batch := coming.popleft().result():
             coming.append(executor.submit(next, batches, None))
             yield batch
-
-
-class _PartMaker:
-    """Cleans rows a few megabytes at a time, whichever files they are from, and hands on parts."""
-
-    def __init__(self, settings: IngestSettings, on_table: Callable[[pa.Table], None]) -> None:
-        self.settings, self.keep = settings, stored_names(settings.keep, MESSAGES.columns)
-        self.rows = self.unread_dates = self.number_dates = 0
-        self._on_table = on_table
-        self._raw: list[pl.DataFrame] = []
-        self._scores: list[pa.Array] = []
-        self._raw_bytes = 0
-        self._tables: list[pa.Table] = []
-
-    def add(self, rows: pl.DataFrame, scores: pa.Array, name: str) -> None:
-        kept = [column_text(rows[str(number)]) for number in range(len(self.keep))]
-        file = pl.Series("file", [name]).new_from_index(0, rows.height)
-        self._raw.append(pl.DataFrame([*rows.get_columns()[: len(ROLES)], file, *kept]))
-        self._scores.append(scores)
-        self._raw_bytes += int(rows.estimated_size())
-        if self._raw_bytes > BLOCK // 4 or len(self._raw) >= 1000:
-            self._clean()
-            self._hand_on(is_last=False)
-
-    def close(self) -> None:
-        self._clean()
-        self._hand_on(is_last=True)
-
-    def _clean(self) -> None:
-        if not self._raw:
-            return
-        rows, scores = pl.concat(self._raw), pa.chunked_array(self._scores)
-        self._raw, self._scores, self._raw_bytes = [], [], 0
-        own, quoted = clean(Strings.of(rows["text"].to_arrow()))
-        written_dates = filled(rows["date"])
-        dates = parse_dates(written_dates, self.settings)
-        self.number_dates += int(written_dates.head(20).str.contains(SINCE_1970).sum())
-        self.unread_dates += dates.null_count() - written_dates.null_count()
-        others = [filled(rows["id"]), dates, rows["file"], parse_stars(rows["stars"])]
-        kept = [rows[str(number)].to_arrow() for number in range(len(self.keep))]
-        ids, *arrays = (column.to_arrow() for column in others)
-        columns = [ids, own.to_arrow(), quoted.to_arrow(), *arrays, scores, *kept]
-        self._tables.append(pa.Table.from_arrays(columns, [*MESSAGES.columns, *self.keep]))
-
-    def _hand_on(self, is_last: bool) -> None:
-        while self._tables:
-            table = pa.concat_tables(self._tables)
-            if not (is_last or table.num_rows >= PART_ROWS or table.nbytes >= PART_BYTES):
-                return
-            if table.num_rows:
-                self.rows += min(table.num_rows, PART_ROWS)
-                self._on_table(table[:PART_ROWS])
-            self._tables = [table[PART_ROWS:]] if table.num_rows > PART_ROWS else []

@@ -7,12 +7,13 @@ from typing import Any
 
 import msgspec
 
-from weibo_weak.datasets import DISTANT, MESSAGE_TOKENS, MESSAGES, TOKENS, Folder
+from weibo_weak.datasets import DISTANT, ENCODED, MESSAGE_TOKENS, MESSAGES, TOKENS, Folder
 from weibo_weak.models.kinds import kind_for
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
 from weibo_weak.store.columns import stored_names
 from weibo_weak.store.manifest import Manifest, digest
-from weibo_weak.store.parts import read_part, write_part
+from weibo_weak.store.parts import take_part, write_part
+from weibo_weak.store.recent import RecentParts
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Outcome, Stored, Task
 from weibo_weak.store.workspace import Workspace
@@ -44,7 +45,8 @@ def segment(
     how = [inputs["dictionaries"], inputs.get("folding and grammar")]
 
     def make(space: Workspace) -> Manifest:
-        tasks = [Task(_segment, (part, cut), [part.part.checksum, how]) for part in parts]
+        recent = space.runtime.recent
+        tasks = [Task(_segment, (part, cut, recent), [part.part.checksum, how]) for part in parts]
         receipts = space.run(tasks, "segment")
         return space.publish(
             [receipt.files[0] for receipt in receipts],
@@ -56,11 +58,13 @@ def segment(
     return made.workspace(out, {}, inputs, runtime, [Path(rows)]).build(make)
 
 
-def _segment(folder: Path, part: Stored, cut: Callable[[Strings], StringLists]) -> Outcome:
-    table = read_part(part)
+def _segment(
+    folder: Path, part: Stored, cut: Callable[[Strings], StringLists], recent: RecentParts
+) -> Outcome:
+    table = take_part(part, recent)
     tokens = cut(Strings.of(table["text"]))
     table = table.rename_columns(stored_names(table.column_names, ["tokens"]))
-    rows = write_part(
-        table.append_column("tokens", tokens.to_arrow()), folder / "rows", ["label", "labelled_by"]
-    )
-    return Outcome({"rows": rows}, {"tokens": tokens.items.rows})
+    table = table.append_column("tokens", tokens.to_arrow())
+    written = write_part(table, folder / "rows", ["label", "labelled_by"])
+    recent.add(written.checksum, table.select([n for n in ENCODED if n in table.column_names]))
+    return Outcome({"rows": written}, {"tokens": tokens.items.rows})

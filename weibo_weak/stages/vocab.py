@@ -9,13 +9,14 @@ import polars as pl
 import pyarrow as pa
 
 from weibo_weak.classes import NEGATIVE, POSITIVE
-from weibo_weak.datasets import TOKENS, VOCABULARY, VocabularyDetails
+from weibo_weak.datasets import ENCODED, TOKENS, VOCABULARY, VocabularyDetails
 from weibo_weak.errors import InputError
 from weibo_weak.readers.gold import read_gold
 from weibo_weak.recipe import PathLike, RecipeLike, VocabSettings, load_recipe
 from weibo_weak.store.buckets import bucket_ranges, read_buckets, write_buckets
 from weibo_weak.store.manifest import Manifest
-from weibo_weak.store.parts import read_part, write_part
+from weibo_weak.store.parts import take_part, write_part
+from weibo_weak.store.recent import RecentParts
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Outcome, Stored, Task
 from weibo_weak.store.workspace import Workspace
@@ -63,10 +64,8 @@ def vocab(
         inputs["gold"] = labelled.fingerprint()
 
     def make(space: Workspace) -> Manifest:
-        tasks = [
-            Task(_count_part, (p, text), [p.part.checksum, text.features, bool(text.grammar)])
-            for p in source.parts
-        ]
+        recent, how = space.runtime.recent, [text.features, bool(text.grammar)]
+        tasks = [Task(_count_part, (p, text, recent), [p.part.checksum, how]) for p in source.parts]
         if labelled:
             tasks.append(Task(_count_gold, (labelled, text), space.identity))
         counted = space.run(tasks, "vocab: count")
@@ -97,8 +96,9 @@ def vocab(
     return VOCABULARY.workspace(out, used, inputs, runtime, [Path(tokens)]).build(make)
 
 
-def _count_part(folder: Path, part: Stored, text: TextSettings) -> Outcome:
-    table = read_part(part, ["tokens", "label", "emoticons"])
+def _count_part(folder: Path, part: Stored, text: TextSettings, recent: RecentParts) -> Outcome:
+    table = take_part(part, recent, ENCODED)
+    recent.add(part.part.checksum, table)
     rows = without_emoticons(StringLists.of(table["tokens"]))
     emoticons = pl.Series(table["emoticons"]).explode().drop_nulls().value_counts()
     counted = _write_counts(folder, rows, pl.Series(table["label"]), text)

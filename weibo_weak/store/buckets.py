@@ -9,7 +9,10 @@ import polars as pl
 import pyarrow as pa
 
 _BITS = 7
+BUCKETS = 1 << _BITS
 _PIECE_ROWS = 200_000
+# From the first bucket up to the last, which is left out.
+Buckets = tuple[int, int]
 
 
 def write_buckets(rows: pl.DataFrame, column: str, path: Path) -> int:
@@ -22,22 +25,26 @@ def write_buckets(rows: pl.DataFrame, column: str, path: Path) -> int:
     # Without a buffer, each column of each bucket would cost several system calls.
     file = pa.output_stream(str(path), compression=None, buffer_size=1 << 20)
     with file, pa.ipc.new_file(file, table.schema) as writer:
-        for start, stop in pairwise([0, *np.bincount(buckets, minlength=1 << _BITS).cumsum()]):
+        for start, stop in pairwise([0, *np.bincount(buckets, minlength=BUCKETS).cumsum()]):
             # Arrow would write all the strings of `batch` again for an empty slice of it.
             writer.write_batch(batch.slice(start, stop - start) if stop > start else empty)
     return rows.height
 
 
-def bucket_ranges(rows: int, each: int) -> list[tuple[int, int]]:
+def bucket_ranges(rows: int, each: int) -> list[Buckets]:
     """Ranges of buckets, in hash order, that share `rows` at about `each` or fewer apiece."""
-    count = min(1 << _BITS, 4 * (1 + rows // (4 * each)))
-    return list(pairwise(np.linspace(0, 1 << _BITS, count + 1).astype(int).tolist()))
+    count = min(BUCKETS, 4 * (1 + rows // (4 * each)))
+    return list(pairwise(np.linspace(0, BUCKETS, count + 1).astype(int).tolist()))
 
 
 def bucket_pieces(
-    paths: Sequence[Path], buckets: tuple[int, int], columns: Sequence[str] | None = None
+    paths: Sequence[Path], buckets: Buckets, columns: int = 0
 ) -> Iterator[pl.DataFrame]:
-    """The rows of a range of buckets from every file, in one piece unless there are many."""
+    """The rows of a range of buckets from every file, in one piece unless there are many.
+
+    `columns`, unless 0, is how many of the first columns are read.
+    """
+    options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=list(range(columns)))
     batches: list[pa.RecordBatch] = []
     rows = 0
     for path in paths:
@@ -45,9 +52,6 @@ def bucket_pieces(
             yield pl.DataFrame(pa.concat_batches(batches))
             batches, rows = [], 0
         with pa.OSFile(str(path)) as file:
-            names = pa.ipc.open_file(file).schema.names
-            wanted = [names.index(name) for name in columns or names]
-            options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted)
             reader = pa.ipc.open_file(file, options=options)
             for bucket in range(*buckets):
                 batches.append(reader.get_batch(bucket))
@@ -55,6 +59,6 @@ def bucket_pieces(
     yield pl.DataFrame(pa.concat_batches(batches))
 
 
-def read_buckets(paths: Sequence[Path], buckets: tuple[int, int]) -> pl.DataFrame:
+def read_buckets(paths: Sequence[Path], buckets: Buckets) -> pl.DataFrame:
     """All the rows of a range of buckets from every file."""
     return pl.concat(bucket_pieces(paths, buckets))

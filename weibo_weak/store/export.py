@@ -5,11 +5,10 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Literal, get_args
+from typing import IO, Any, Literal, get_args
 
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from weibo_weak.errors import StoreError
 from weibo_weak.store.arrow_types import HOLDS_JSON, as_series
@@ -70,13 +69,15 @@ def export_stream(stream: IO[bytes], kind: Format, for_excel: bool = False) -> I
 
     In CSV, a text that a spreadsheet would run as a formula gets an apostrophe before it.
     """
-    parquet: pq.ParquetWriter | None = None
+    parquet: Any = None
     is_first = True
 
     def write(table: pa.Table) -> None:
         nonlocal parquet, is_first
         if kind == "parquet":
             if parquet is None:
+                import pyarrow.parquet as pq
+
                 writer = pq.ParquetWriter(stream, table.schema, compression="zstd")
                 parquet = stack.enter_context(writer)
             parquet.write_table(table)

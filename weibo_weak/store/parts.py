@@ -6,6 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from weibo_weak.store.manifest import Part
+from weibo_weak.store.recent import RecentParts
 from weibo_weak.store.tasks import Stored
 
 
@@ -18,8 +20,20 @@ def read_part(stored: Stored, columns: Sequence[str] | None = None) -> pa.Table:
         return file.read(wanted, use_threads=False)
 
 
-def write_part(table: pa.Table, path: Path, repetitive: Sequence[str] = ()) -> int:
-    """Write `table` and return its rows. `repetitive` leaf columns are dictionary-encoded.
+def take_part(
+    stored: Stored, recent: RecentParts, columns: Sequence[str] | None = None
+) -> pa.Table:
+    """Like `read_part`, but from memory if the stage before has left the part there."""
+    table = recent.take(stored.part.checksum)
+    if table is None:
+        return read_part(stored, columns)
+    # Parquet renames the items of a list, and the next part's bytes must not show the difference.
+    schema = pq.read_schema(stored.path)
+    return table.cast(pa.schema(map(schema.field, table.column_names)))
+
+
+def write_part(table: pa.Table, path: Path, repetitive: Sequence[str] = ()) -> Part:
+    """Write `table`. `repetitive` leaf columns are dictionary-encoded.
 
     Nothing is compressed: LZ4 saves a fifth of Chinese text, and doubles the time to write it.
     """
@@ -31,4 +45,4 @@ def write_part(table: pa.Table, path: Path, repetitive: Sequence[str] = ()) -> i
         write_statistics=False,
         write_batch_size=1 << 14,
     )
-    return int(table.num_rows)
+    return Part.of(path, table.num_rows)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from weibo_weak.errors import RecipeError, SetupError
+from weibo_weak.store.recent import RecentParts
 
 if TYPE_CHECKING:
     from weibo_weak.store.cluster import Cluster
@@ -34,6 +35,7 @@ class Runtime:
         progress: Draw progress bars on standard error.
         dry_run: Write nothing; a stage that is out of date raises `OutOfDate`.
         reused: The folders that were found up to date.
+        recent: Where one stage leaves its parts for the next. By default it has no room.
     """
 
     threads: int = field(default_factory=available_cores)
@@ -41,6 +43,7 @@ class Runtime:
     progress: bool = False
     dry_run: bool = False
     reused: set[Path] = field(default_factory=set, compare=False, repr=False)
+    recent: RecentParts = field(default_factory=RecentParts, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.threads < 1:

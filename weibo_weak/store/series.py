@@ -4,7 +4,7 @@ The stretches of a series share what is unpacked, so they must start in order, i
 """
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, groupby, islice
 from pathlib import Path
@@ -38,7 +38,7 @@ def map_in_series(
     items: Sequence[_Item],
     title: str,
     paths: Iterable[Path],
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Like `runtime.map`, for items whose neighbours may be in the same series."""
     step = partial(_call, function)
     keys = [item.stretch.series if item.stretch else at for at, item in enumerate(items)]

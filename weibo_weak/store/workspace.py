@@ -2,7 +2,8 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,10 @@ class Workspace:
 
         Without `keep`, their results last only until `publish`.
         """
+        return list(self.each(tasks, title, keep))
+
+    def each(self, tasks: Sequence[Task], title: str = "", keep: bool = True) -> Iterator[Receipt]:
+        """Like `run`, but yields each receipt as soon as it is there."""
         tasks = [task.of_revision(self._plan.revision) for task in tasks]
         keys = [task.key for task in tasks]
         distinct = dict(zip(keys, tasks, strict=True))
@@ -90,8 +95,10 @@ class Workspace:
         step = partial(perform, self.work)
         paths = [self.work, *self._reads]
         done = map_in_series(self.runtime, step, list(distinct.values()), title, paths)
-        receipts = dict(zip(distinct, done, strict=True))
-        return [receipts[key] for key in keys]
+        receipts: dict[str, Receipt] = {}
+        with closing(done):
+            for key in keys:
+                yield receipts[key] if key in receipts else receipts.setdefault(key, next(done))
 
     def publish(
         self,

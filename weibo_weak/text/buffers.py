@@ -1,7 +1,7 @@
 """Columns of text as the bare UTF-8 buffers that kernels walk, to and from Arrow."""
 
 from collections.abc import Iterable
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -86,6 +86,23 @@ class Strings(NamedTuple):
         bounds = self.offsets[start : stop + 1]
         return self.wrap(self.data[bounds[0] :], bounds - bounds[0])
 
+    def only(self, rows: NDArray[np.bool_]) -> Self:
+        """The texts of `rows`."""
+        # pa.array would import pandas.
+        bits = pa.py_buffer(np.packbits(rows, bitorder="little"))
+        mask = pa.Array.from_buffers(pa.bool_(), len(rows), [None, bits])
+        return self._of_arrow(self.to_arrow().filter(mask))
+
+    def replaced(self, rows: NDArray[np.bool_], new: Self) -> Self:
+        """The texts, with those of `new` in the places of `rows`, which should be few."""
+        sizes = np.diff(self.offsets)
+        sizes[rows] = np.diff(new.offsets)
+        starts, stops = self.offsets[:-1][rows].tolist(), self.offsets[1:][rows].tolist()
+        kept = (self.data[a:b] for a, b in zip([0, *stops], [*starts, None], strict=True))
+        added = (new.data[a:b] for a, b in pairwise([*new.offsets.tolist(), None]))
+        data = np.concatenate(list(chain.from_iterable(zip(kept, added, strict=True))))
+        return self.wrap(data, np.concatenate([[0], sizes.cumsum()]))
+
     def batches(self, size: int) -> list[Self]:
         """Runs of whole texts, of about `size` bytes each."""
         if len(self.data) <= size:
@@ -146,10 +163,18 @@ class StringLists(NamedTuple):
 
     def has_any(self, wanted: Iterable[str]) -> NDArray[np.bool_]:
         """Whether each row has one of `wanted`."""
+        return np.asarray(self.has_any_of_each([wanted])[0])
+
+    def has_any_of_each(self, groups: Iterable[Iterable[str]]) -> NDArray[np.bool_]:
+        """`has_any` for each group, as the rows of a matrix. The items are hashed only once."""
         import pyarrow.compute as pc
 
-        found = np.asarray(pc.is_in(self.items.to_arrow(), Strings.of(wanted).to_arrow()))
-        return np.bincount(self.owners()[found], minlength=self.rows) > 0
+        coded, owners = self.items.to_arrow().dictionary_encode(), self.owners()
+        wanted = [pc.is_in(coded.dictionary, Strings.of(group).to_arrow()) for group in groups]
+        found = np.zeros((len(wanted), self.rows), np.bool_)
+        for rows, is_wanted in zip(found, wanted, strict=True):
+            rows[owners.compress(np.asarray(is_wanted).take(coded.indices))] = True
+        return found
 
     def to_arrow(self) -> pa.LargeListArray:
         """The same memory as an Arrow list array."""

@@ -28,6 +28,13 @@ _KINDS = _kinds()
 _NOT_KEPT = openings(map(chr, np.flatnonzero(_KINDS).tolist()))
 
 
+def opening_characters() -> NDArray[np.bool_]:
+    """For each character below U+10000, whether own words keep it if a message starts with it."""
+    is_kept: NDArray[np.bool_] = (_KINDS == _KEEP) | (_KINDS == _MENTION)
+    is_kept[list(map(ord, "/／:"))] = False
+    return is_kept
+
+
 def split_chains(
     texts: Strings, replaced: NDArray[np.bool_], replacements: Strings
 ) -> tuple[Strings, Strings]:

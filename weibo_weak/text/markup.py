@@ -7,25 +7,13 @@ through `page_markup.remove_markup` first, so ordinary text loads no regular exp
 import numpy as np
 from numpy.typing import NDArray
 
-from weibo_weak.jit import inline, kernel, unsigned
-from weibo_weak.text.buffers import Bytes, Offsets, Strings, frozen
-from weibo_weak.text.chains import split_chains
+from weibo_weak.jit import kernel, unsigned
+from weibo_weak.text.buffers import Bytes, Offsets, Strings, character_at
+from weibo_weak.text.chains import opening_characters, split_chains
 from weibo_weak.text.scanning import openings, skip
+from weibo_weak.text.signs import LINK_STUBS, MARKUP, holds
 
 Flags = NDArray[np.bool_]
-
-# Every text that `remove_markup` would change contains one of these. The bar marks the byte at
-# which a sign is looked for: one that does not occur inside Chinese characters.
-_SIGNS = (
-    *("|<", "|&", "{|%", "|%}", "|[组图共", "|\xa0原图", "//|:"),
-    *("转发理由|:", "转发内容|:", "转发理由|：", "转发内容|："),
-    *("|.全文", "|. 全文", "|…全文", "|… 全文", "|.展开", "|. 展开", "|…展开", "|… 展开"),
-    *("展开|c", "全文|c", "收起|d", "全文|d"),
-)
-_SIGN_TEXTS = Strings.of(sign.replace("|", "") for sign in _SIGNS)
-_SIGN_ANCHORS = frozen(np.array([sign.encode().index(b"|") for sign in _SIGNS], np.int64))
-_SIGN_BYTES = frozen(_SIGN_TEXTS.data[_SIGN_TEXTS.offsets[:-1] + _SIGN_ANCHORS])
-_SIGN_OPENINGS = openings(sign.partition("|")[2] for sign in _SIGNS)
 
 _PLACEHOLDERS = Strings.of(
     opening.replace("，", comma)
@@ -45,6 +33,8 @@ _PLACEHOLDERS = Strings.of(
     )
 )
 _NOTICES = openings(_PLACEHOLDERS.to_list())
+_OPENS_OWN_WORDS = opening_characters()
+_OPENS_OWN_WORDS[[ord(opening[0]) for opening in _PLACEHOLDERS.to_list()]] = False
 _NO_TEXTS = Strings.of([])
 
 
@@ -59,13 +49,25 @@ def clean(texts: Strings, variants: bool = True) -> tuple[Strings, Strings]:
     >>> own.to_list(), quoted.to_list()
     (['好[赞]'], ['//@甲:同意'])
     """
-    marked = np.empty(texts.rows, np.bool_)
-    stripped = _NO_TEXTS
-    if _mark(*texts, *_SIGN_TEXTS, _SIGN_ANCHORS, _SIGN_BYTES, marked):
+    marked, stripped = MARKUP.found_in(texts), _NO_TEXTS
+    if marked.any():
         from weibo_weak.text import page_markup
 
         stripped = page_markup.remove_markup(texts, marked, variants)
     return split_chains(texts, marked, stripped)
+
+
+def are_ordinary(texts: Strings) -> Flags:
+    """Which raw texts are sure to have no markup, to have own words, and to be no placeholder.
+
+    It may pass too few, never too many.
+
+    >>> are_ordinary(Strings.of(["好", "//@甲:好", "", "好&amp;", "此微博已被删除"])).tolist()
+    [True, False, False, False, False]
+    """
+    found = ~MARKUP.found_in(texts)
+    _open_with_words(*texts, _OPENS_OWN_WORDS, found)
+    return found
 
 
 def without_link_stubs(texts: Strings) -> Strings:
@@ -74,12 +76,12 @@ def without_link_stubs(texts: Strings) -> Strings:
     >>> without_link_stubs(Strings.of(["报名O网页链接[哈哈]", "LOL赢了L某人的微博视频"])).to_list()
     ['报名[哈哈]', 'LOL赢了']
     """
-    content = texts.data[texts.offsets[0] : texts.offsets[-1]].tobytes()
-    if "网页链接".encode() not in content and "视频".encode() not in content:
+    marked = LINK_STUBS.found_in(texts)
+    if not marked.any():
         return texts
     from weibo_weak.text import page_markup
 
-    return page_markup.remove_link_stubs(texts)
+    return texts.replaced(marked, page_markup.remove_link_stubs(texts.only(marked)))
 
 
 def is_placeholder(own: Strings) -> Flags:
@@ -89,42 +91,11 @@ def is_placeholder(own: Strings) -> Flags:
     return found
 
 
-@inline
-def _holds(data: Bytes, at: int, stop: int, words: Bytes, bounds: Offsets, word: int) -> bool:
-    """Whether `data[at:stop]` starts with one word of a column."""
-    first, length = bounds[word], bounds[word + 1] - bounds[word]
-    if at + length > stop:
-        return False
-    step = 0
-    while step < length and data[at + step] == words[first + step]:
-        step += 1
-    return bool(step == length)
-
-
 @kernel
-def _mark(
-    data: Bytes,
-    offsets: Offsets,
-    signs: Bytes,
-    bounds: Offsets,
-    anchors: Offsets,
-    sign_bytes: Bytes,
-    marked: Flags,
-) -> int:
-    count = 0
-    for row in range(len(marked)):
-        start, stop = offsets[row], offsets[row + 1]
-        found = False
-        at = skip(data, start, stop, _SIGN_OPENINGS)
-        while not found and at < stop:
-            byte = data[unsigned(at)]
-            for sign in range(len(anchors)):
-                if sign_bytes[sign] == byte and at - anchors[sign] >= start:
-                    found |= _holds(data, at - anchors[sign], stop, signs, bounds, sign)
-            at = skip(data, at + 1, stop, _SIGN_OPENINGS)
-        marked[row] = found
-        count += found
-    return count
+def _open_with_words(data: Bytes, offsets: Offsets, is_word: Flags, found: Flags) -> None:
+    for row in range(len(found)):
+        point = character_at(data, offsets[row])[0] if offsets[row] < offsets[row + 1] else 0
+        found[row] &= is_word[unsigned(min(point, len(is_word) - 1))]
 
 
 @kernel
@@ -136,4 +107,4 @@ def _open_with(data: Bytes, offsets: Offsets, words: Bytes, bounds: Offsets, fou
         ):
             continue
         for word in range(len(bounds) - 1):
-            found[row] |= _holds(data, offsets[row], offsets[row + 1], words, bounds, word)
+            found[row] |= holds(data, offsets[row], offsets[row + 1], words, bounds, word)

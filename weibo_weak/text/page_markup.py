@@ -5,7 +5,6 @@ from html.entities import html5
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from weibo_weak.text.buffers import Strings
@@ -39,16 +38,12 @@ _VARIANTS = (
 )
 # The first letter is an icon in Weibo's own font.
 _LINK_STUB = r"O网页链接|L[[\w-]&&[^L]]{1,30}的(?:微博|秒拍)视频"
-_SIGN_OF_LINK_STUB = "O网页链接|的(?:微博|秒拍)视频"
 _REASON = "转发理由:"
 
 
 def remove_markup(texts: Strings, marked: NDArray[np.bool_], variants: bool = True) -> Strings:
     """The `marked` texts without markup, and its `variants`. Time is linear in their length."""
-    mask = pa.Array.from_buffers(
-        pa.bool_(), len(marked), [None, pa.py_buffer(np.packbits(marked, bitorder="little"))]
-    )
-    column = pl.Series(texts.to_arrow().filter(mask))
+    column = pl.Series(texts.only(marked).to_arrow())
 
     def holds(*signs: str) -> bool:
         """Compiling a pattern takes longer than looking for what it needs."""
@@ -78,12 +73,7 @@ def remove_markup(texts: Strings, marked: NDArray[np.bool_], variants: bool = Tr
 
 def remove_link_stubs(texts: Strings) -> Strings:
     """The texts without `O网页链接` and `L某人的微博视频`."""
-    column = pl.Series(texts.to_arrow())
-    rows = column.str.contains(_SIGN_OF_LINK_STUB).arg_true()
-    if rows.is_empty():
-        return texts
-    shorter = column.gather(rows).str.replace_all(_LINK_STUB, "")
-    return Strings.of(column.scatter(rows, shorter).to_arrow())
+    return Strings.of(pl.Series(texts.to_arrow()).str.replace_all(_LINK_STUB, "").to_arrow())
 
 
 def _decode_entities(column: pl.Series) -> pl.Series:

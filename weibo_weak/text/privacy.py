@@ -3,6 +3,11 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from weibo_weak.jit import kernel, lowest_bit, unsigned
+from weibo_weak.text.buffers import Bytes, Offsets, Strings, character_at
+from weibo_weak.text.scanning import WIDTH, openings, places
 
 # Phone, identity, card and account numbers all have seven digits or more.
 _LONG_NUMBER = r"[0-9]{7}"
@@ -12,20 +17,45 @@ _ADDRESS = (
     r"[A-Za-z0-9._%+-]+[@＠][A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.(?:[a-z]{2}|com|net|org|edu|gov|info)"
     r"|wxid_[A-Za-z0-9]+|＠[\p{Han}A-Za-z0-9_·-]{1,15}|@[\p{Han}A-Za-z0-9_·-]{31}|@\p{Han}{16}"
 )
-# Every address has one of these. They start with fixed characters, which are far quicker to find.
-_SIGN_OF_ADDRESS = r"@[A-Za-z0-9-]+\.|wxid_|＠|@[^ :]{16}"
+_AT, _SPACE, _COLON, _POINT, _W, _LINE = b"@ :.w_"
+_OPENINGS = openings(["@", "＠", "wxi"])
+_LONG_NAME = 16
 
 
-def without_addresses(texts: pa.Array) -> pa.Array:
+def without_addresses(texts: Strings) -> Strings:
     """Raw or cleaned texts with a space for each e-mail address and unusual @name."""
     import polars as pl
 
-    column = pl.Series(texts)
-    rows = column.str.contains(_SIGN_OF_ADDRESS).arg_true()
-    if rows.is_empty():
+    rows = np.zeros(texts.rows, np.bool_)
+    _find_signs(*texts, rows)
+    if not rows.any():
         return texts
-    blanked = column.gather(rows).str.replace_all(_ADDRESS, " ")
-    return column.scatter(rows, blanked).rechunk().to_arrow()
+    blanked = pl.Series(texts.only(rows).to_arrow()).str.replace_all(_ADDRESS, " ")
+    return texts.replaced(rows, Strings.of(blanked.to_arrow()))
+
+
+@kernel
+def _find_signs(data: Bytes, offsets: Offsets, found: NDArray[np.bool_]) -> None:
+    """Every address has ＠, or `wxid_`, or an @ before a word that is long or has a point."""
+    row = 0
+    for start in range(0, len(data), WIDTH):
+        bits = places(data, start, _OPENINGS)
+        while bits:
+            at, bits = start + lowest_bit(bits), bits & bits - unsigned(1)
+            while offsets[unsigned(row + 1)] <= at:
+                row += 1
+            stop = offsets[row + 1]
+            if data[at] != _AT:
+                is_id = data[at] == _W and at + 4 < stop and data[at + 4] == _LINE
+                found[row] |= is_id or character_at(data, at)[0] == 0xFF20
+                continue
+            for _ in range(_LONG_NAME):
+                at += character_at(data, at)[1]
+                if at == stop or data[at] == _SPACE or data[at] == _COLON or data[at] == _POINT:
+                    found[row] |= at < stop and data[at] == _POINT
+                    break
+            else:
+                found[row] = True
 
 
 def has_long_number(tokens: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -13,8 +13,8 @@ from weibo_weak.text.buffers import Bytes
 # Each is a range for a byte, and a range for the byte two further on.
 Openings = tuple[tuple[int, int, int, int], ...]
 
-_WIDTH = 64
-_VECTOR = ir.VectorType(cgutils.int8_t, _WIDTH)
+WIDTH = 64
+_VECTOR = ir.VectorType(cgutils.int8_t, WIDTH)
 _ANY = (0, 255)
 
 
@@ -35,7 +35,7 @@ def openings(texts: Iterable[str]) -> Openings:
 
 def _matches(typing: Any, data: Any, at: Any, wanted: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = address(context, builder, data, values[0], values[1], _WIDTH + 2)
+        start = address(context, builder, data, values[0], values[1], WIDTH + 2)
 
         def within(shift: int, low: Any, high: Any) -> Any:
             place = builder.bitcast(
@@ -47,11 +47,11 @@ def _matches(typing: Any, data: Any, at: Any, wanted: Any) -> Any:
             above = builder.sub(builder.load(place, align=1), low)
             return builder.icmp_unsigned("<=", above, builder.sub(high, low))
 
-        bits = ir.VectorType(cgutils.bool_t, _WIDTH)(None)
+        bits = ir.VectorType(cgutils.bool_t, WIDTH)(None)
         for opening in cgutils.unpack_tuple(builder, values[2]):
             ends = cgutils.unpack_tuple(builder, opening)
             bits = builder.or_(bits, builder.and_(within(0, *ends[:2]), within(2, *ends[2:])))
-        return builder.bitcast(bits, ir.IntType(_WIDTH))
+        return builder.bitcast(bits, ir.IntType(WIDTH))
 
     return types.uint64(data, types.int64, wanted), generate
 
@@ -74,13 +74,28 @@ copy = cast(Callable[[Bytes, int, Bytes, int, int], None], intrinsic(_copy))
 
 
 @inline
+def places(data: Bytes, at: int, wanted: Openings) -> int:
+    """A bit for each of the `WIDTH` places from `at` where one of `wanted` may start.
+
+    Walking a whole column so is quicker than `skip` in each text, if few texts have a match.
+    """
+    if at + WIDTH + 2 <= len(data):
+        return matches(data, at, wanted)
+    bits = unsigned(0)
+    for step in range(min(WIDTH, len(data) - at)):
+        for opening in wanted:
+            bits |= unsigned(opening[0] <= data[at + step] <= opening[1]) << unsigned(step)
+    return bits
+
+
+@inline
 def skip(data: Bytes, at: int, stop: int, wanted: Openings) -> int:
     """The first place from `at` where one of `wanted` may start, or else `stop`."""
-    while at < stop and at + _WIDTH + 2 <= len(data):
+    while at < stop and at + WIDTH + 2 <= len(data):
         bits = matches(data, at, wanted)
         if bits:
             return min(at + lowest_bit(bits), stop)
-        at += _WIDTH
+        at += WIDTH
     while at < stop:
         for opening in wanted:
             if opening[0] <= data[unsigned(at)] <= opening[1]:

@@ -14,6 +14,7 @@ from weibo_weak.classes import MOST_CLASSES
 from weibo_weak.errors import InputError
 from weibo_weak.recipe import FinetuneSettings
 from weibo_weak.store.manifest import digest
+from weibo_weak.text.buffers import Strings
 from weibo_weak.text.identity import Hashes, gold_identities
 from weibo_weak.text.privacy import without_addresses
 from weibo_weak.text.vocabulary import Vocabulary
@@ -50,7 +51,7 @@ class GoldRows:
     @cached_property
     def anonymous_texts(self) -> pa.Array:
         """The texts from which features may be added to a vocabulary."""
-        return without_addresses(self.texts)
+        return without_addresses(Strings.of(self.texts)).to_arrow()
 
     def take(self, rows: NDArray[Any]) -> Self:
         """The rows at the given positions, or where a mask is true."""

@@ -1,15 +1,11 @@
-"""JSON lines. Polars reads a block; what it refuses or would misread goes line by line."""
+"""JSON lines. A block is read by columns, and only its odd lines are decoded one by one."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import reduce
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from operator import and_, or_
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import (
@@ -20,9 +16,10 @@ from weibo_weak.readers.batches import (
     RowBatch,
     TextReader,
 )
-from weibo_weak.readers.cells import TEXT, Schema, pieces_as_text, unnamed, widen
+from weibo_weak.readers.cells import TEXT, Schema, is_utf8, pieces_as_text, unnamed, widen
 from weibo_weak.readers.containers import json_values
-from weibo_weak.readers.containers.json_keys import lines_and_keys
+from weibo_weak.readers.containers.json_cells import column_of
+from weibo_weak.readers.containers.json_framing import ESCAPED, Cells, Keys, find_cells
 from weibo_weak.readers.containers.records import Item, Record, gather, schema_of
 from weibo_weak.readers.decoding import TextFile
 from weibo_weak.readers.fields import Fields, choose_fields, may_have_role, no_text
@@ -31,7 +28,7 @@ from weibo_weak.recipe import IngestSettings
 
 _LONG_TEXT = r'^\{.*"longTextContent": "([^"\\]*)"'
 _PIECE = 64 << 10
-# Below this size, reading line by line is quicker than a call to Polars.
+# Below this size, reading line by line is quicker than making a table.
 _TINY = 8 << 10
 _TYPES: dict[object, pa.DataType] = {
     pl.Null: pa.null(),
@@ -74,16 +71,15 @@ class JsonLines(TextReader):
         has_paths = any("." in name and name not in self.fields.columns for name in wanted)
         is_flat = self.fields.text is not None and not has_paths and not self._is_tiny
         is_flat &= "".join([*self.fields.used, *wanted]).isprintable()
-        was_clean = True
-        before = 0
+        keys, before = Keys(), 0
         for block in self.file.blocks(span and self.file.whole_lines(span)):
-            lines, keys = lines_and_keys(block)
-            later = sorted(k for k in keys if may_have_role(k, self.settings) and k.isprintable())
-            schema = dict.fromkeys([*self.fields.used, *later, *wanted], pl.String())
-            table, was_clean = _read(block, schema, was_clean) if is_flat else (None, True)
-            batch = RowBatch.join(list(self._checked(block, table, before, wanted)))
-            batch.lines = lines
-            before += lines
+            if is_flat:
+                parts = self._by_columns(block, keys, before, wanted)
+            else:
+                parts = [*gather(self, self._parse(block, before), wanted)]
+                parts[0].lines = block.count(b"\n")
+            batch = RowBatch.join(parts)
+            before += batch.lines
             yield batch
 
     def schema(self) -> Schema:
@@ -116,34 +112,54 @@ class JsonLines(TextReader):
         widen(schema, kinds)
         return True
 
-    def _checked(
-        self, block: bytes, table: pl.DataFrame | None, before: int, wanted: Sequence[str]
-    ) -> Iterator[RowBatch]:
-        """What Polars made of a block, with the rows that it misreads read again."""
-        if table is not None:
-            fields = self._fields_of(table)
-            if "longText" in fields.roles["text"] and "longText" not in wanted:
-                wrapped = table["longText"]
-                # One that stays wrapped is read again.
-                table = table.with_columns(wrapped.str.extract(_LONG_TEXT).fill_null(wrapped))
-            rows = RowBatch.of(table, fields, wanted).rows
-            misread = _misread_rows(table, fields.roles["text"], rows["text"], wanted)
-        if table is None or len(misread) > table.height // 100:
-            yield from gather(self, self._parse(block, before), wanted)
-            return
-        done = 0
-        if misread:
-            bounds = _line_bounds(block)
-            filled: Sequence[int] = range(len(bounds) - 1)
-            if len(filled) != table.height:
-                filled = [at for at, line in enumerate(block.split(b"\n")) if line.strip()]
-            for row in misread:
-                at = filled[row]
-                yield RowBatch(rows[done:row], fields)
-                line = block[bounds[at] : bounds[at + 1]]
-                yield from gather(self, self._parse(line, before + at), wanted)
-                done = row + 1
-        yield RowBatch(rows[done:], fields)
+    def _by_columns(
+        self, block: bytes, keys: Keys, before: int, wanted: Sequence[str]
+    ) -> list[RowBatch]:
+        """The rows of a block, with those of its odd lines in their places."""
+        lines = block if block.endswith(b"\n") else block + b"\n"
+        table, cells = self._table(lines, keys, wanted)
+        fields, bounds = self._fields_of(table), cells.bounds
+        texts = [table.columns.index(name) for name in fields.roles["text"]]
+        is_text = cells.kinds[texts] <= ESCAPED
+        if "longText" in fields.roles["text"] and "longText" not in wanted:
+            unwrapped = table["longText"].str.extract(_LONG_TEXT)
+            is_text[fields.roles["text"].index("longText")] |= unwrapped.is_not_null().to_numpy()
+            table = table.with_columns(unwrapped.fill_null(table["longText"]))
+        sizes = np.diff(bounds)
+        is_row = ~cells.is_odd & is_text.all(axis=0) & cells.kinds[texts].any(axis=0)
+        is_row &= sizes <= limits.MESSAGE_BYTES
+        rows = RowBatch.of(table, fields, wanted).rows
+        if not is_row.all():
+            rows = rows.filter(is_row)
+        others = np.flatnonzero(~is_row).tolist()
+        odd = [(at, line) for at in others if (line := lines[bounds[at] : bounds[at + 1]]).strip()]
+        parts: list[RowBatch] = []
+        if len(odd) > rows.height // 100:
+            parts += gather(self, self._parse(block, before), wanted)
+        else:
+            places, done = is_row.cumsum() if odd else sizes, 0
+            for at, line in odd:
+                parts.append(RowBatch(rows[done : places[at]], fields))
+                parts += gather(self, self._parse(line, before + at), wanted)
+                done = places[at]
+            parts.append(RowBatch(rows[done:], fields))
+        parts[0].lines = len(sizes) - (lines is not block)
+        return parts
+
+    def _table(self, lines: bytes, keys: Keys, wanted: Sequence[str]) -> tuple[pl.DataFrame, Cells]:
+        """A row for each line, with the `wanted` columns and all that may have a role."""
+        if not keys.names:  # The first lines have most keys, so few blocks are scanned twice.
+            find_cells(lines[: lines.find(b"\n", min(_TINY, len(lines) - 1)) + 1], keys, [])
+        while True:
+            later = (k for k in keys.names if may_have_role(k, self.settings) and k.isprintable())
+            names = list(dict.fromkeys([*self.fields.used, *sorted(later), *wanted]))
+            known, cells = len(keys.names), find_cells(lines, keys, names)
+            if not any(k in names or may_have_role(k, self.settings) for k in keys.names[known:]):
+                break
+        if not is_utf8(lines):
+            cells.is_odd[pieces_as_text(lines, cells.bounds).is_null().to_numpy()] = True
+        columns = {name: column_of(lines, cells, at) for at, name in enumerate(names)}
+        return pl.DataFrame(columns), cells
 
     def _fields_of(self, table: pl.DataFrame) -> Fields:
         """The roles with the columns that the first lines lack."""
@@ -170,59 +186,6 @@ class JsonLines(TextReader):
                 yield self.reject(number, DAMAGED_JSON, line)
             except RecursionError:
                 yield self.reject(number, TOO_DEEP, line)
-
-
-def _read(
-    block: bytes, schema: dict[str, pl.String], try_whole: bool
-) -> tuple[pl.DataFrame | None, bool]:
-    """The table, with nulls for the lines that Polars refuses; and whether there were none."""
-    for check in (None, _is_in_braces, _is_object)[not try_whole :]:
-        lines = _blank_damaged_lines(block, check) if check else block
-        with suppress(pl.exceptions.PolarsError):
-            return pl.read_ndjson(lines, schema=schema), lines is block
-    return None, False
-
-
-def _is_in_braces(lines: pl.Series) -> pl.Series:
-    return lines.str.starts_with("{") & (lines.str.ends_with("}\n") | lines.str.ends_with("}\r\n"))
-
-
-def _is_object(lines: pl.Series) -> pl.Series:
-    return lines.str.json_path_match("$").str.starts_with("{")
-
-
-def _line_bounds(block: bytes) -> NDArray[np.int64]:
-    """Where each line starts, and then where the block ends."""
-    breaks = np.flatnonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n"))
-    return np.concatenate([[0], breaks + 1, [len(block)]])
-
-
-def _blank_damaged_lines(block: bytes, check: Callable[[pl.Series], pl.Series]) -> bytes:
-    """The block with `{}` for each line that fails `check` or is not UTF-8, to be read again."""
-    bounds, done = _line_bounds(block), 0
-    pieces: list[bytes] = []
-    is_sound = check(pieces_as_text(block, bounds)).fill_null(False)
-    for at in (~is_sound).arg_true():
-        if block[bounds[at] : bounds[at + 1]].strip():
-            pieces += [block[done : bounds[at]], b"{}\n"]
-            done = bounds[at + 1]
-    return b"".join([*pieces, block[done:]]) if pieces else block
-
-
-def _misread_rows(
-    table: pl.DataFrame, text_columns: Sequence[str], texts: pl.Series, wanted: Sequence[str]
-) -> list[int]:
-    """Rows to read again: Polars turns an object or a list into text, a lone surrogate into NUL."""
-    filled = [table[name] for name in {*text_columns, *wanted} if table[name].count()]
-    doubts = [
-        reduce(and_, (table[name].is_null() for name in text_columns)),
-        texts.str.len_bytes() > limits.MESSAGE_BYTES,
-        *(texts.str.starts_with(opening) for opening in ('{"', '["', "[{")),
-        *(column.str.contains("\0", literal=True).fill_null(False) for column in filled),
-        # In the text that it makes of an object or a list, it does not escape a backslash.
-        *(table[name].str.contains(r"(?s)^[{\[].*\\").fill_null(False) for name in wanted),
-    ]
-    return reduce(or_, doubts).fill_null(True).arg_true().to_list()
 
 
 def _pieces(block: bytes) -> Iterator[bytes]:

@@ -9,20 +9,20 @@ import numpy as np
 
 from weibo_weak.datasets import DISTANT, MESSAGES, DistantDetails, DistantStatistics, SourceLine
 from weibo_weak.errors import InputError
-from weibo_weak.labelling.extraction import Extraction
+from weibo_weak.labelling.extraction import Extraction, is_surplus
 from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.labelling.quotas import Quota, share_out
 from weibo_weak.labelling.statistics import VoteCounts, source_lines
 from weibo_weak.readers.gold import read_gold_files
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
-from weibo_weak.stages.label.candidates import candidates_of
+from weibo_weak.stages.label.candidates import candidates_again, candidates_of
 from weibo_weak.stages.label.checks import check_classes, check_votes, sample_notes
-from weibo_weak.stages.label.tasks import PART_ROWS, Range, choose, shuffle, tally
-from weibo_weak.store.buckets import bucket_ranges
+from weibo_weak.stages.label.tasks import PART_ROWS, choose, shuffle, tally
+from weibo_weak.store.buckets import BUCKETS, Buckets, bucket_ranges
 from weibo_weak.store.folders import write_file
 from weibo_weak.store.manifest import Manifest, digest
 from weibo_weak.store.runtime import Runtime
-from weibo_weak.store.tasks import Receipt, Task
+from weibo_weak.store.tasks import Receipt, Stored, Task
 from weibo_weak.store.workspace import Workspace, total_counts
 from weibo_weak.text.exclusion import Files, excluded_loose_keys
 from weibo_weak.text.identity import Hashes
@@ -84,12 +84,10 @@ def label(
 
         checksums = [file.part.checksum for file in files]
         pool = digest([checksums, extraction.identity, inputs["excluded texts"]])
-        ranges = [
-            Range([file.path for file in files], buckets, excluded)
-            for buckets in bucket_ranges(sum(file.part.rows for file in files), _RANGE_ROWS)
-        ]
-        tasks = [Task(tally, (r, len(labeller.classes)), [pool, r.buckets]) for r in ranges]
-        tallied = space.run(tasks, "label: repeats")
+        ranges = bucket_ranges(sum(file.part.rows for file in files), _RANGE_ROWS)
+        paths, count = [file.path for file in files], len(labeller.classes)
+        tasks = [Task(tally, (paths, r, excluded, count), [pool, r]) for r in ranges]
+        tallied = space.run(tasks, "label: repeats", keep=False)
         found = [Quota(*receipt.data) for receipt in tallied]
         dropped.update(total_counts(tallied))
         names = _classes_in_use(votes, labeller)
@@ -97,17 +95,17 @@ def label(
         check_classes(dump, available, dropped)
 
         quotas = share_out(found, settings)
-        tasks = [
-            Task(choose, (ranks, quota, labeller.lexicon.aliases), [pool, ranks.buckets, quota])
-            for ranks, quota in zip(ranges, quotas, strict=True)
-            if quota.total
-        ]
-        sampled = space.run(tasks, "label: sample", keep=False)
+        shares = [each for each in zip(ranges, tallied, quotas, strict=True) if each[2].total]
+        sampled = _sample(space, files, shares, pool, labeller)
+        if not all(receipt.files for receipt in sampled):
+            files = candidates_again(dump, extraction, space, shares[-1][0][1] / BUCKETS)
+            sampled = _sample(space, files, shares, f"{pool}, read again", labeller)
         chosen = [receipt.files[0] for receipt in sampled]
         rows, paths = sum(file.part.rows for file in chosen), [file.path for file in chosen]
+        recent = space.runtime.recent
         tasks = [
-            Task(shuffle, (paths, buckets, labeller, names), [pool, quotas, buckets, names])
-            for buckets in bucket_ranges(rows, PART_ROWS)
+            Task(shuffle, (paths, r, labeller, names, recent), [pool, quotas, r, names])
+            for r in bucket_ranges(rows, PART_ROWS)
         ]
         shuffled = space.run(tasks, "label: shuffle")
 
@@ -128,6 +126,23 @@ def label(
     if not space.runtime.dry_run:
         _keep(space.folder / EXCLUDED_FILE, excluded.tobytes())
     return manifest
+
+
+def _sample(
+    space: Workspace,
+    candidates: list[Stored],
+    shares: list[tuple[Buckets, Receipt, Quota]],
+    pool: str,
+    labeller: Labeller,
+) -> list[Receipt]:
+    """Take its quota from each range of buckets, whose receipt is that of `tally`."""
+    paths = [file.path for file in candidates if not is_surplus(file)]
+    aliases = labeller.lexicon.aliases
+    tasks = [
+        Task(choose, (paths, r, tallied.files[0].path, quota, aliases), [pool, r, quota])
+        for r, tallied, quota in shares
+    ]
+    return space.run(tasks, "label: sample", keep=False)
 
 
 def _keep(path: Path, content: bytes) -> None:

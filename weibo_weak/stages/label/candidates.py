@@ -14,9 +14,11 @@ from weibo_weak.errors import InputError, StoreError
 from weibo_weak.labelling.extraction import Extraction
 from weibo_weak.labelling.statistics import VoteCounts, add_up
 from weibo_weak.recipe import Recipe
+from weibo_weak.stages.ingest_again import plan_again
+from weibo_weak.stages.ingest_task import keep_candidates, written_files
 from weibo_weak.stages.label.tasks import extract_task
 from weibo_weak.store.folders import WORK, claim
-from weibo_weak.store.manifest import Part
+from weibo_weak.store.manifest import Part, digest
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Stored, perform
 from weibo_weak.store.workspace import Workspace, total_counts
@@ -43,6 +45,20 @@ def candidates_of(
     ]
     list(Runtime(space.runtime.threads).map(lambda file: file.part.checked(folder), files))
     return files, Counter(unstored.dropped), msgspec.convert(unstored.votes, VoteCounts)
+
+
+def candidates_again(
+    dump: Folder[MessagesDetails], extraction: Extraction, space: Workspace, share: float
+) -> list[Stored]:
+    """The candidates in the lowest `share` of ranks, for a sample beyond ingest's limits."""
+    try:
+        plan = plan_again(dump, space.runtime)
+    except InputError as error:
+        raise InputError(f"Ingest kept the texts of a smaller sample only. {error}") from None
+    limits = [share] * (len(extraction.labeller.classes) + 1)
+    keeper, keeping = keep_candidates(extraction, limits), digest([extraction.identity, share])
+    tasks = [plan.task(reading, keeper, keeping) for reading in plan.readings()]
+    return written_files(space.run(tasks, "label: read again", keep=False))
 
 
 @contextmanager

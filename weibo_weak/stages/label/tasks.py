@@ -2,36 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 import pyarrow as pa
 
 from weibo_weak.labelling import sample
+from weibo_weak.labelling.copies import merge_copies
 from weibo_weak.labelling.extraction import Extraction
 from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.labelling.quotas import Quota
-from weibo_weak.store.buckets import bucket_pieces, read_buckets, write_buckets
+from weibo_weak.store.buckets import Buckets, bucket_pieces, read_buckets, write_buckets
 from weibo_weak.store.manifest import Part
 from weibo_weak.store.parts import read_part, write_part
+from weibo_weak.store.recent import RecentParts
 from weibo_weak.store.tasks import Outcome, Stored, Task
 from weibo_weak.text.identity import Hashes
 
 PART_ROWS = 50_000
 _PART_BYTES = 16 << 20
-
-
-class Range(NamedTuple):
-    """The candidates of some buckets, and the loose keys of the texts that must be kept out."""
-
-    files: Sequence[Path]
-    buckets: tuple[int, int]
-    excluded: Hashes
-
-    def distinct_texts(self) -> tuple[pl.DataFrame, dict[str, int]]:
-        """The usable texts and the drops. No text is read, only keys."""
-        keys = bucket_pieces(self.files, self.buckets, sample.KEY_COLUMNS)
-        return sample.distinct_texts(keys, self.excluded)
 
 
 def extract(folder: Path, messages: Stored | pa.Table, extraction: Extraction) -> Outcome:
@@ -45,16 +33,32 @@ def extract_task(messages: Stored | pa.Table, part: Part, extraction: Extraction
     return Task(extract, (messages, extraction), [part.checksum, extraction.identity])
 
 
-def tally(folder: Path, ranks: Range, classes: int) -> Outcome:
-    """Count the distinct usable texts of a range."""
-    texts, dropped = ranks.distinct_texts()
-    return Outcome(counts=dropped, data=sample.count_classes(texts, classes))
+def tally(
+    folder: Path, candidates: Sequence[Path], buckets: Buckets, excluded: Hashes, classes: int
+) -> Outcome:
+    """List and count the distinct usable texts of some buckets. No text is read, only keys."""
+    keys = bucket_pieces(candidates, buckets, len(sample.KEY_COLUMNS))
+    texts, dropped = sample.distinct_texts(keys, excluded)
+    texts.write_ipc(folder / "texts")
+    return Outcome({"texts": texts.height}, dropped, sample.count_classes(texts, classes))
 
 
-def choose(folder: Path, ranks: Range, quota: Quota, aliases: Mapping[str, str]) -> Outcome:
-    """Write a range's quota, by bucket of the hash that shuffles."""
-    chosen = sample.lowest_ranks(ranks.distinct_texts()[0], quota)
-    rows = sample.merge_copies(bucket_pieces(ranks.files, ranks.buckets), chosen, aliases)
+def choose(
+    folder: Path,
+    candidates: Sequence[Path],
+    buckets: Buckets,
+    texts: Path,
+    quota: Quota,
+    aliases: Mapping[str, str],
+) -> Outcome:
+    """Write a quota of the `texts` that `tally` listed, by bucket of the hash that shuffles.
+
+    Nothing is written if `candidates` lack a copy of one.
+    """
+    chosen = sample.lowest_ranks(pl.read_ipc(texts.read_bytes()), quota)
+    rows = merge_copies(bucket_pieces(candidates, buckets), chosen, aliases)
+    if rows is None:
+        return Outcome()
     labelled = rows.drop_nulls("label").group_by("source", "label").len().sort("source", "label")
     return Outcome({"chosen": write_buckets(rows, "rank", folder / "chosen")}, data=labelled.rows())
 
@@ -62,16 +66,20 @@ def choose(folder: Path, ranks: Range, quota: Quota, aliases: Mapping[str, str])
 def shuffle(
     folder: Path,
     chosen: Sequence[Path],
-    buckets: tuple[int, int],
+    buckets: Buckets,
     labeller: Labeller,
     classes: Sequence[str],
+    recent: RecentParts,
 ) -> Outcome:
     """Write the parts for a range of that hash."""
     rows = sample.distant_rows(read_buckets(chosen, buckets), labeller, classes)
     size = int(rows["text"].str.len_bytes().cast(pl.Int64).sum())
     pieces = 1 + max(rows.height // (2 * PART_ROWS), size // _PART_BYTES)
-    files = {
-        str(number): write_part(piece.to_arrow(), folder / str(number), ["label", "labelled_by"])
-        for number, piece in enumerate(rows.iter_slices(rows.height // pieces + 1))
-    }
+    files = {}
+    for number, piece in enumerate(rows.iter_slices(rows.height // pieces + 1)):
+        table = piece.rechunk().to_arrow()
+        part = files[str(number)] = write_part(
+            table, folder / str(number), ["label", "labelled_by"]
+        )
+        recent.add(part.checksum, table)
     return Outcome(files)

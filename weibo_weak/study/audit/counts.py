@@ -18,7 +18,7 @@ from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.labelling.meanings import polarities
 from weibo_weak.labelling.statistics import VoteCounts, add_up
 from weibo_weak.labelling.texts import outside_window
-from weibo_weak.stages.ingest import read_again
+from weibo_weak.stages.ingest_again import read_again
 from weibo_weak.store.parts import read_part
 from weibo_weak.store.runtime import Runtime
 from weibo_weak.store.tasks import Stored
