@@ -211,7 +211,7 @@ MESSAGES = Dataset(
     "messages",
     MessagesDetails,
     ("id", "text", "quoted", "created_at", "file", "stars", "scores"),
-    ("stages/ingest", "readers", "text", "labelling"),
+    ("stages/ingest", "readers", "scanning", "text", "labelling"),
 )
 DISTANT = Dataset(
     "distant",

@@ -6,7 +6,7 @@ import pytest
 
 from weibo_weak.jit import kernel
 from weibo_weak.network.vectors import LANES, load, rectify, store, zeros
-from weibo_weak.text.scanning import copy, matches
+from weibo_weak.scanning import copy, matches
 
 pytestmark = pytest.mark.skipif(not numba.config.BOUNDSCHECK, reason="needs NUMBA_BOUNDSCHECK=1")
 

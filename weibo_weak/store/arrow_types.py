@@ -21,7 +21,10 @@ def as_series(name: str, column: pa.Array | pa.ChunkedArray) -> pl.Series:
         return clock.dt.to_string(f"%FT%T%.f{kind.tz}")
     if _is_foreign(kind) or (pa.types.is_nested(kind) and _has_binary(kind)):
         return pl.Series(name, [_spelled(value) for value in column.to_pylist()], strict=False)
-    return pl.Series(name, column)
+    if pa.types.is_dictionary(kind):
+        return pl.Series(name, column)
+    # pl.Series would import pyarrow.compute, which only a dictionary needs.
+    return pl.DataFrame(pa.Table.from_arrays([column], ["cells"])).to_series().alias(name)
 
 
 def _inner(kind: pa.DataType) -> list[pa.DataType]:

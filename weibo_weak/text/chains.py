@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, unsigned
+from weibo_weak.scanning import copy, openings, skip
 from weibo_weak.text.buffers import Bytes, Offsets, Strings, character_at, frozen
-from weibo_weak.text.scanning import copy, openings, skip
 
 _KEEP, _BLANK, _DROP, _JOINER, _MENTION = range(5)
 _SPACE, _SLASH, _AT, _COLON, _HASH = b" /@:#"

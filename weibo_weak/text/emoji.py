@@ -7,9 +7,9 @@ An emoji's name is its sequence without skin tone, gender sign or variation sele
 import numpy as np
 
 from weibo_weak.jit import inline, kernel, unsigned
+from weibo_weak.scanning import copy, skip
 from weibo_weak.text.buffers import Bytes, Offsets, StringLists, Strings, character_at, frozen
 from weibo_weak.text.markup import Flags
-from weibo_weak.text.scanning import copy, skip
 
 _SPACE = ord(" ")
 _JOINER, _KEYCAP, _AS_TEXT, _AS_PICTURE = 0x200D, 0x20E3, 0xFE0E, 0xFE0F

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.jit import kernel, unsigned
+from weibo_weak.scanning import copy
 from weibo_weak.text.buffers import Bytes, Offsets, Strings, character_at, frozen
-from weibo_weak.text.scanning import copy
 
 _SEPARATOR = "\n"
 # No higher plane has a character with another form.

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.jit import kernel, unsigned
+from weibo_weak.scanning import openings, skip
 from weibo_weak.text.buffers import Bytes, Offsets, Strings, character_at
 from weibo_weak.text.chains import opening_characters, split_chains
-from weibo_weak.text.scanning import openings, skip
 from weibo_weak.text.signs import LINK_STUBS, MARKUP, holds
 
 Flags = NDArray[np.bool_]

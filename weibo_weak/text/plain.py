@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, signed, unsigned
+from weibo_weak.scanning import copy, openings, skip
 from weibo_weak.text.buffers import Bytes, Offsets, StringLists, Strings, character_at, frozen
 from weibo_weak.text.markup import Flags, clean, without_link_stubs
-from weibo_weak.text.scanning import copy, openings, skip
 
 
 def _encoded(text: str) -> Bytes:

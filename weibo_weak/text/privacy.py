@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from weibo_weak.jit import kernel, lowest_bit, unsigned
+from weibo_weak.scanning import WIDTH, openings, places
 from weibo_weak.text.buffers import Bytes, Offsets, Strings, character_at
-from weibo_weak.text.scanning import WIDTH, openings, places
 
 # Phone, identity, card and account numbers all have seven digits or more.
 _LONG_NUMBER = r"[0-9]{7}"

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, lowest_bit, unsigned
+from weibo_weak.scanning import WIDTH, openings, places
 from weibo_weak.text.buffers import Bytes, Offsets, Strings, frozen
-from weibo_weak.text.scanning import WIDTH, openings, places
 
 # Every text that `page_markup.remove_markup` would change contains one of these. The bar marks
 # the byte at which a sign is looked for: one that is rare inside Chinese characters.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from weibo_weak.jit import inline, kernel, signed, unsigned
 from weibo_weak.readers.containers.framing import Bytes
 from weibo_weak.readers.containers.json_framing import LITERAL, MISSING, NESTED, STRING, Cells
-from weibo_weak.text.scanning import copy, openings, skip
+from weibo_weak.scanning import copy, openings, skip
 
 _QUOTE, _BACKSLASH, _SLASH, _COLON, _COMMA, _SPACE, _POINT, _ZERO, _MINUS, _E, _U = b'"\\/:, .0-eu'
 _ESCAPE = openings("\\")

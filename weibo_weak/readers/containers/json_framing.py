@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from weibo_weak.jit import inline, kernel, unsigned
 from weibo_weak.readers.containers.framing import Bytes, Numbers
-from weibo_weak.text.scanning import copy, openings, skip
+from weibo_weak.scanning import copy, openings, skip
 
 # What a cell holds. A `LITERAL` is a number, true or false.
 MISSING, STRING, ESCAPED, LITERAL, NESTED = range(5)

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable
 from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from weibo_weak.jit import address, inline, lowest_bit, splat, unsigned
-from weibo_weak.text.buffers import Bytes
 
+Bytes = NDArray[np.uint8]
 # Each is a range for a byte, and a range for the byte two further on.
 Openings = tuple[tuple[int, int, int, int], ...]
 
