@@ -27,7 +27,7 @@ def two_cores(bench):
         with bench.scratch() as folder:
             made = run("default", dump=dump, out=folder, until="encode", **bench.split.files())
             # This compiles the kernels, if that has not been done.
-            bench.once("lanes", partial(isolated, _default_stage, folder, {"pretrain.epochs": 1}))
+            isolated(_default_stage, folder, {"pretrain.epochs": 1})
             times, models = {1: [], 2: []}, []
             for cores in [1, 2] * repeats:
                 time, files = isolated(_default_stage, folder, {}, cores=cores)
