@@ -107,13 +107,13 @@ def test_overlaps_are_dropped_and_repeats_reported(default_run, sample, tmp_path
     assert "Repeats in train: 2 rows, 0 with another label." in done.notes
 
 
-def test_regression_reaches_scikit_learns_optimum():
+@pytest.mark.parametrize("classes", [3, 20])
+def test_regression_reaches_scikit_learns_optimum(classes):
     random = np.random.default_rng(0)
-    dense, labels = random.normal(size=(80, 3)), random.integers(0, 3, 80)
+    dense, labels = random.normal(size=(80, 3)), np.arange(80) % classes
     bags = sparse.csr_array((random.random((80, 40)) < 0.1).astype(float))
-    head, skip = solve(
-        Problem(np.zeros((80, 3)), dense, bags, np.full((40, 3), 2.0), np.eye(3)[labels])
-    )
+    offsets, spreads = np.zeros((80, classes)), np.full((40, classes), 2.0)
+    head, skip = solve(Problem(offsets, dense, bags, spreads, np.eye(classes)[labels]))
     reference = LogisticRegression(fit_intercept=False, tol=1e-9)
     reference.fit(np.column_stack([dense, 2 * bags.toarray()]), labels)
     np.testing.assert_allclose(np.vstack([head, skip / 2]), reference.coef_.T, atol=5e-3)
