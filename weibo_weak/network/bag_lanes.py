@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from weibo_weak.jit import inline, kernel, prefetch, unsigned
+from weibo_weak.jit import inline, kernel, unsigned
 from weibo_weak.network import kernels
 from weibo_weak.network.bags import Bags, Shares
 from weibo_weak.network.kernels import Scratch, Step, Weights
@@ -19,6 +19,7 @@ from weibo_weak.network.layers import Floats, Layers, Layout, aligned_zeros
 from weibo_weak.network.rounds import NO_TASK, Rounds, finish, next_task, piece
 from weibo_weak.network.threads import LANES, Crew
 from weibo_weak.network.trainer import FIRST_SQUARE, Trainer
+from weibo_weak.network.vectors import fetch
 
 # Early steps are large, so the first rounds are short. A lane's rows grow by one for every
 # `_WARM_UP` rows that have been learnt.
@@ -27,7 +28,6 @@ _MOST_LANE_ROWS, _WARM_UP = 256, 400
 _LANE_RATE = LANES**0.5
 # Neighbouring features share a cache line of Adagrad's sums, so they go to the same thread.
 _NEIGHBOUR_BITS = 4
-_LINE_FLOATS = 16
 
 
 class _Notes(NamedTuple):
@@ -144,12 +144,6 @@ def _take_tasks(
 
 
 @inline
-def _start_loading(layout: Layout, rows: Floats, row: int) -> None:
-    for at in range(row * layout.stride, (row + 1) * layout.stride, _LINE_FLOATS):
-        prefetch(rows, at)
-
-
-@inline
 def _average(heads: Floats, first: int, last: int) -> None:
     for at in range(unsigned(first), unsigned(last)):
         total = heads[1, at]
@@ -180,8 +174,10 @@ def _learn(
             # Draw the next row's dropout early, to load its weights while this row is learnt.
             state, end = step.random[0], room.bounds[2]
             for pair in range(end, kernels.list_features(layout, step, bags, row + 1, room, end)):
-                _start_loading(layout, weights.offset, room.rows[unsigned(pair)])
+                fetch(layout.shape, weights.offset, room.rows[unsigned(pair)] * layout.stride, 0)
             step.random[0] = state
+            fetch(layout.shape, notes.deltas, (row + 1 - start) * layout.stride, 1)
+            fetch((0, 0), notes.ids, bags.offsets[row + 1], 1)
         loss += kernels.output_errors(layout, targets, shares, row, 1, room)
         kernels.backward(layout, weights, step, 1, room)
         kept = room.bounds[1] - 1  # The list ends with the hidden layer's bias.
@@ -224,10 +220,11 @@ def _apply(
                 room.values[unsigned(own)] = notes.values[row + 1]
                 own += first_lane <= (feature >> _NEIGHBOUR_BITS) % LANES < last_lane
             room.bounds[2 * coming + 1] = own
-            _start_loading(layout, notes.deltas, row + 1)
+            fetch(layout.shape, notes.deltas, (row + 1) * layout.stride, 0)
+            fetch((0, 0), notes.ids, bags.offsets[min(start + row + 4, stop)], 0)
             for pair in range(room.bounds[2 * coming], own):
-                prefetch(step.squares, room.rows[unsigned(pair)])
-                _start_loading(layout, weights.offset, room.rows[unsigned(pair)])
+                fetch((0,), step.squares, room.rows[unsigned(pair)], 1)
+                fetch(layout.shape, weights.offset, room.rows[unsigned(pair)] * layout.stride, 1)
         if row >= 0:
             at = row * layout.stride
             kernels.move_rows(layout, weights, step, room, 2 - 2 * coming, notes.deltas, at)

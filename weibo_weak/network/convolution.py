@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from weibo_weak.jit import inline, kernel, prefetch, signed, unsigned
+from weibo_weak.jit import inline, kernel, signed, unsigned
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.products import add_product
 from weibo_weak.network.sequences import Sequences
@@ -26,6 +26,7 @@ from weibo_weak.network.vectors import (
     choose,
     dot,
     dots,
+    fetch,
     load,
     multiply,
     multiply_add,
@@ -151,7 +152,7 @@ def forward(embedding: Any, dense: Dense, texts: Sequences, row: int, room: Room
     for token in range(tokens):
         total = nothing
         for at in range(bounds[unsigned(first + token)], bounds[unsigned(first + token + 1)]):
-            prefetch(embedding, ids[unsigned(min(at + AHEAD, len(ids) - 1))] * width)
+            fetch(narrow, embedding, ids[unsigned(min(at + AHEAD, len(ids) - 1))] * width, 0)
             total = add(total, widen(narrow, embedding, ids[unsigned(at)] * width))
         gate = load(narrow, dense.gates, signed(texts.states[unsigned(first + token)]) * width)
         store(sums, token * width, total)

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from weibo_weak.jit import inline, kernel, prefetch, unsigned
+from weibo_weak.jit import inline, kernel, unsigned
 from weibo_weak.network import vectors
 from weibo_weak.network.convolution import AHEAD, Dense, Floats, aligned
 from weibo_weak.network.lessons import Desk, Learner, Lessons, add_gradients
 from weibo_weak.network.rounds import NO_TASK, Rounds, finish, next_task, piece
 from weibo_weak.network.sequences import Sequences
 from weibo_weak.network.threads import LANES, Crew
-from weibo_weak.network.vectors import dot, load, multiply_add, store
+from weibo_weak.network.vectors import dot, fetch, load, multiply_add, store
 
 # Adagrad's sums start here, so that a rare feature's first step is not a full one.
 FIRST_SQUARE = 0.01
@@ -221,8 +221,8 @@ def _adagrad(
     width, by_token, token_squares = len(shape) * vectors.LANES, found.by_token, found.token_squares
     for at in range(len(owned)):
         coming = owned[unsigned(min(at + AHEAD, len(owned) - 1)), 0]
-        prefetch(embedding, coming * width)
-        prefetch(squares, coming)
+        fetch(shape, embedding, coming * width, 1)
+        fetch((0,), squares, coming, 1)
         feature, token = owned[at, 0], owned[at, 1]
         squares[unsigned(feature)] += token_squares[unsigned(token)]
         step = -rate / np.float32(math.sqrt(squares[unsigned(feature)]))

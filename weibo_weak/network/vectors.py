@@ -19,6 +19,7 @@ if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
 LANES = 16 if "+avx512f" in _FEATURES else 8
 _MOST_REGISTERS = 13
+_LINE_BYTES = 64
 _FLOAT = ir.FloatType()
 _REGISTER = ir.VectorType(_FLOAT, LANES)
 _WORD = ir.VectorType(_FLOAT, 64)
@@ -115,6 +116,26 @@ def store(typing: Any, array: Any, at: Any, block: Any) -> Any:
             builder.store(register, place, align=4)
 
     return types.void(array, types.int64, block), generate
+
+
+@_operation
+def fetch(typing: Any, shape: Any, array: Any, at: Any, to_write: Any) -> Any:
+    """Start to load a block into the cache. It is only a hint, so it may pass the array's end.
+
+    With `to_write`, which must be a literal 0 or 1, other cores give up their copies meanwhile.
+    """
+    if not isinstance(to_write, types.IntegerLiteral):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[1]).data
+        start = builder.bitcast(builder.gep(data, [values[2]]), cgutils.voidptr_t)
+        hints = [cgutils.int32_t(hint) for hint in (to_write.literal_value, 3, 1)]
+        for line in range(0, len(shape) * LANES * array.dtype.bitwidth // 8, _LINE_BYTES):
+            place = builder.gep(start, [cgutils.int32_t(line)])
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), place, *hints)
+
+    return types.void(shape, array, types.int64, to_write), generate
 
 
 @_operation
