@@ -20,13 +20,13 @@ _VECTOR = ir.VectorType(cgutils.int8_t, WIDTH)
 _ANY = (0, 255)
 
 
-def openings(texts: Iterable[str]) -> Openings:
+def openings(texts: Iterable[str | bytes]) -> Openings:
     """Ranges that match where one of `texts` starts, and seldom elsewhere.
 
     The third byte tells a rare character from the common punctuation that shares its first.
     """
     thirds: dict[int, list[int]] = {}
-    for text in map(str.encode, texts):
+    for text in (each.encode() if isinstance(each, str) else each for each in texts):
         thirds.setdefault(text[0], []).extend(text[2:3] or _ANY)
     found: list[tuple[int, int, int, int]] = []
     for first, seen in sorted(thirds.items()):

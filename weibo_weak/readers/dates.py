@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import polars as pl
+import pyarrow as pa
 
 from weibo_weak.recipe import IngestSettings
 
@@ -29,7 +30,7 @@ def parse_dates(texts: pl.Series, settings: IngestSettings | None = None) -> pl.
         texts = texts.str.replace(_NO_YEAR, f"{settings.year}-${{1}}")
     seconds = pl.Series(dtype=pl.Int64).extend_constant(None, len(texts))
     unread = texts.count()
-    for guess, spellings in ((True, _QUICK), (False, _QUICK + _WRITTEN)):
+    for guess, spellings in ((True, (_all_iso, *_QUICK)), (False, _QUICK + _WRITTEN)):
         for spelling in spellings:
             if not unread:
                 break
@@ -65,6 +66,14 @@ def _formatted(pattern: str) -> Spelling:
         return times.to_physical() // 1000 - (0 if "z" in pattern else _BEIJING)
 
     return read
+
+
+def _all_iso(texts: pl.Series) -> pl.Series:
+    """Arrow reads the usual spellings several times faster than Polars, but only all or none."""
+    try:
+        return pl.Series(texts.to_arrow().cast(pa.timestamp("s")).cast(pa.int64())) - _BEIJING
+    except pa.ArrowInvalid:
+        return pl.Series(dtype=pl.Int64).extend_constant(None, len(texts))
 
 
 def _number(texts: pl.Series) -> pl.Series:

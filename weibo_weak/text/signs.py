@@ -1,6 +1,7 @@
 """A quick search for the few texts that a slow pattern could change."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,28 +10,46 @@ from weibo_weak.jit import inline, kernel, lowest_bit, unsigned
 from weibo_weak.scanning import WIDTH, openings, places
 from weibo_weak.text.buffers import Bytes, Offsets, Strings, frozen
 
-# Every text that `page_markup.remove_markup` would change contains one of these. The bar marks
-# the byte at which a sign is looked for: one that is rare inside Chinese characters.
+# Every text that `page_markup.remove_markup` would change contains one of these. A sign is looked
+# for by the byte before its bar and the second after that, which are seldom found together.
 _MARKUP = (
-    *("|<", "|&", "{|%", "|%}", "|[组图共", "|\xa0原图", "//|:"),
-    *("转发理由|:", "转发内容|:", "转发理由|：", "转发内容|："),
-    *("|.全文", "|. 全文", "|…全文", "|… 全文", "|.展开", "|. 展开", "|…展开", "|… 展开"),
-    *("展开|c", "全文|c", "收起|d", "全文|d"),
+    *("<|", "&|", "{%|", "%|}", "[|组图共", "\xa0原|图", "/|/:"),
+    *(f"转发|{part}{colon}" for part in ("理由", "内容") for colon in ":："),
+    *(dots + word for dots in (".", ". ", "…", "… ") for word in ("全|文", "展|开")),
+    *("展|开c", "全|文c", "收|起d", "全|文d"),
 )
-_LINK_STUBS = ("|O网页链接", "的微博视|频", "的秒拍视|频")
+_LINK_STUBS = ("O|网页链接", "的微博视|频", "的秒拍视|频")
+
+
+def _anchor(sign: str) -> int:
+    return sign.encode().index(b"|") - 1
+
+
+def _opening(sign: str) -> bytes:
+    return sign.replace("|", "").encode()[_anchor(sign) :]
+
+
 # One kernel serves both lists, since each kernel adds to the time of the first prediction.
-_OPENINGS = openings(sign.partition("|")[2] for sign in _MARKUP + _LINK_STUBS)
+_OPENINGS = openings(map(_opening, _MARKUP + _LINK_STUBS))
 
 
 class Signs(NamedTuple):
-    """Some `texts`, each with the place of its bar.
+    """Some `texts`, each with the place of the byte before its bar.
 
-    Those with the byte `b` after the bar are `groups[b]` up to `groups[b + 1]`.
+    Those that have the byte `b` there are `groups[b]` up to `groups[b + 1]`.
     """
 
     texts: Strings
     anchors: Offsets
     groups: Offsets
+
+    @classmethod
+    def of(cls, written: Iterable[str]) -> Self:
+        """From texts with bars."""
+        signs = sorted(written, key=_opening)
+        groups = np.searchsorted([_opening(sign)[0] for sign in signs], np.arange(257))
+        anchors = np.array([_anchor(sign) for sign in signs], np.int64)
+        return cls(Strings.of(s.replace("|", "") for s in signs), frozen(anchors), frozen(groups))
 
     def found_in(self, texts: Strings) -> NDArray[np.bool_]:
         """Which of `texts` have one of the signs."""
@@ -39,15 +58,7 @@ class Signs(NamedTuple):
         return found
 
 
-def _signs(written: tuple[str, ...]) -> Signs:
-    ordered = sorted(written, key=lambda sign: sign.partition("|")[2])
-    texts = Strings.of(sign.replace("|", "") for sign in ordered)
-    anchors = frozen(np.array([sign.encode().index(b"|") for sign in ordered], np.int64))
-    groups = np.searchsorted(texts.data[texts.offsets[:-1] + anchors], np.arange(257))
-    return Signs(texts, anchors, frozen(groups))
-
-
-MARKUP, LINK_STUBS = _signs(_MARKUP), _signs(_LINK_STUBS)
+MARKUP, LINK_STUBS = Signs.of(_MARKUP), Signs.of(_LINK_STUBS)
 
 
 @inline
