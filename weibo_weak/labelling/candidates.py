@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
 from weibo_weak.classes import POSITIVE
@@ -28,12 +27,15 @@ KEPT = "kept"
 class Candidates(NamedTuple):
     """The candidates among some messages, and what became of the rest.
 
-    `rows` has `rank`, the `EXCLUSION_KEYS`, `text`, `emoticons`, `id` and `created_at`. Its
-    `label` and `source` are positions in the labeller's lists, and null for a text that only
-    teaches its emoticons. It may have `probabilities` and `KEPT`.
+    `rows` has every text, and `chosen` tells which are candidates: they are copied only once,
+    when they are written. The columns are `rank`, the `EXCLUSION_KEYS`, `label`, `source`,
+    `emoticons`, `text`, `id` and `created_at`, and perhaps `probabilities` and `KEPT`. `label` and
+    `source` are positions in the labeller's lists, and null for a text that only teaches its
+    emoticons.
     """
 
-    rows: pl.DataFrame
+    rows: pa.Table
+    chosen: Flags
     dropped: Counter[str]
     votes: VoteCounts
 
@@ -75,14 +77,14 @@ def find_candidates(
         "emoticons": texts.emoticons.to_arrow(),
         "text": texts.plain.to_arrow(),
     }
-    found = pl.DataFrame(columns)
-    if decision.probabilities is not None:
-        found = found.hstack([pl.Series("probabilities", decision.probabilities)])
-    carried = messages.select(["id", "created_at", *([KEPT] if kept else [])])
-    found = found.filter(chosen).hstack(pl.DataFrame(carried)[parts.owners[chosen]])
+    if (probabilities := decision.probabilities) is not None:
+        lists = pa.FixedSizeListArray.from_arrays(probabilities.ravel(), probabilities.shape[1])
+        columns["probabilities"] = lists
+    for name in ("id", "created_at", *([KEPT] if kept else [])):
+        columns[name] = messages[name].take(pa.array(parts.owners, mask=~chosen))
     votes = count_votes(decision, counted, labeller)
     votes.with_text, votes.quoted = with_text, int((counted & texts.is_quoted).sum())
-    return Candidates(found, dropped, votes)
+    return Candidates(pa.table(columns), chosen, dropped, votes)
 
 
 def _may_be_advert(decision: Decision, labeller: Labeller) -> Flags:

@@ -63,12 +63,12 @@ class Extraction:
         Those beyond `limits` go into a second file, without their texts.
         `messages` must be exactly one part, since undated emoticons are dated by their part.
         """
-        rows, dropped, votes = find_candidates(
+        rows, chosen, dropped, votes = find_candidates(
             messages.drop_columns("file"), self.kept, self.labeller, sifted
         )
-        tables = {path.name: rows}
-        if limits is not None and not (within := are_within(rows, limits)).all():
-            keys = rows.select(KEY_COLUMNS).filter(~within)
-            tables = {path.name: rows.filter(within), path.name + SURPLUS: keys}
-        files = {n: write_buckets(table, "rank", path.with_name(n)) for n, table in tables.items()}
+        within = are_within(rows, limits)
+        files = {path.name: write_buckets(rows, "rank", path, chosen & within)}
+        if (beyond := chosen & ~within).any():
+            keys = path.with_name(path.name + SURPLUS)
+            files[keys.name] = write_buckets(rows.select(KEY_COLUMNS), "rank", keys, beyond)
         return Outcome(files, dropped, votes)

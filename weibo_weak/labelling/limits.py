@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-import polars as pl
+import pyarrow as pa
 
 from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.labelling.sample import KEY_COLUMNS, count_classes, distinct_texts
@@ -44,7 +44,9 @@ def rank_limits(candidates: Sequence[Path], labeller: Labeller) -> Limits:
     return [*classes, max(classes, default=rest)]
 
 
-def are_within(candidates: pl.DataFrame, limits: Sequence[float]) -> Flags:
+def are_within(candidates: pa.Table, limits: Limits) -> Flags:
     """Which candidates may still make the sample."""
+    if limits is None:
+        return np.ones(candidates.num_rows, np.bool_)
     shares = np.take(limits, candidates["label"].fill_null(-1).to_numpy())
     return np.asarray(candidates["rank"].to_numpy() / 2.0**64 <= shares)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -34,6 +35,14 @@ class Messages(NamedTuple):
     sifted: int
 
 
+class _Piece(NamedTuple):
+    """Some rows in memory of their own. `texts` has only the `needed` ones."""
+
+    texts: pa.Array
+    others: pa.Table
+    needed: Flags
+
+
 class PartMaker:
     """Makes parts of rows, whichever files they are from. A `sieve` changes no part's bounds.
 
@@ -47,7 +56,7 @@ class PartMaker:
         self.counts: Counter[str] = Counter()
         self._frames: list[pl.DataFrame] = []
         self._scores: list[pa.Array] = []
-        self._tables: list[pa.Table] = []
+        self._pieces: list[_Piece] = []
         self._rows = self._bytes = self._converted_bytes = 0
 
     def parts(self, batches: Iterable[tuple[str, pl.DataFrame, pa.Array]]) -> Iterator[Messages]:
@@ -76,34 +85,39 @@ class PartMaker:
 
     def _convert(self) -> None:
         """Take what is needed from the latest rows, while their block is still in the cache."""
-        every, scores = pl.concat(self._frames), pa.chunked_array(self._scores)
+        rows = pl.concat(self._frames) if len(self._frames) > 1 else self._frames[0]
+        columns = {column.name: column for column in rows}
+        columns["stars"] = parse_stars(columns["stars"])
+        texts = Strings.of(columns.pop("text").to_arrow())
+        arrays = {name: column.to_arrow() for name, column in columns.items()}
+        others = pa.table({**arrays, "scores": pa.chunked_array(self._scores)})
+        needed = np.ones(texts.rows, np.bool_)
+        if self._sieve:
+            needed = self._sieve(texts, others)
+            texts = texts.only(needed)
+        self._pieces.append(_Piece(texts.to_arrow(), others, needed))
         self._frames, self._scores, self._converted_bytes = [], [], self._bytes
-        texts, rows = Strings.of(every["text"].to_arrow()), every.drop("text", "stars")
-        signals = pa.table({"stars": parse_stars(every["stars"]).to_arrow(), "scores": scores})
-        needed = self._sieve(texts, signals) if self._sieve else None
-        if needed is not None:
-            texts, rows, signals = texts.only(needed), rows.filter(needed), signals.filter(needed)
-        written = filled(rows["date"])
-        if needed is not None and need_company(written):
-            dates = parse_dates(filled(every["date"]), self._settings).filter(needed)
-        else:
-            dates = parse_dates(written, self._settings)
-        self.counts[NUMBER_DATES] += int(written.head(20).str.contains(SINCE_1970).sum())
-        self.counts[UNREAD_DATES] += dates.null_count() - written.null_count()
-        ours = [filled(rows["id"]).to_arrow(), texts.to_arrow(), dates.to_arrow()]
-        kept = (rows[str(at)].to_arrow() for at in range(len(self._kept)))
-        names = [name for name in MESSAGES.columns if name != "quoted"]
-        columns = [*ours, rows["file"].to_arrow(), *signals.columns, *kept]
-        self._tables.append(pa.Table.from_arrays(columns, [*names, *self._kept]))
 
     def _finish(self) -> Messages:
-        """Texts are cleaned a part at a time, since each call has patterns to prepare."""
+        """Texts and dates are read a part at a time, since each call has patterns to prepare."""
         if self._frames:
             self._convert()
-        table, rows = pa.concat_tables(self._tables), self._rows
-        self._tables, self._rows, self._bytes, self._converted_bytes = [], 0, 0, 0
-        self.counts[ROWS] += rows
-        own, quoted = (texts.to_arrow() for texts in clean(Strings.of(table["text"])))
-        at = MESSAGES.columns.index("text")
-        table = table.set_column(at, "text", own).add_column(at + 1, "quoted", quoted)
-        return Messages(table, rows - table.num_rows)
+        texts, tables, flags = zip(*self._pieces, strict=True)
+        self._pieces, self._rows, self._bytes, self._converted_bytes = [], 0, 0, 0
+        every, needed = pa.concat_tables(tables), np.concatenate(flags)
+        rows = every if needed.all() else every.filter(needed)
+        own, quoted = (each.to_arrow() for each in clean(Strings.of(pa.chunked_array(texts))))
+        written = filled(pl.Series(rows["date"]))
+        if rows is not every and need_company(written):
+            dates = parse_dates(filled(pl.Series(every["date"])), self._settings).filter(needed)
+        else:
+            dates = parse_dates(written, self._settings)
+        some = written.gather_every(1 + len(written) // 200)
+        self.counts[NUMBER_DATES] += int(some.str.contains(SINCE_1970).sum())
+        self.counts[UNREAD_DATES] += dates.null_count() - written.null_count()
+        self.counts[ROWS] += every.num_rows
+        columns = [filled(pl.Series(rows["id"])).to_arrow(), own, quoted, dates.to_arrow()]
+        columns += rows.select(["file", "stars", "scores"]).columns
+        columns += [rows[str(at)] for at in range(len(self._kept))]
+        table = pa.Table.from_arrays(columns, [*MESSAGES.columns, *self._kept])
+        return Messages(table, every.num_rows - rows.num_rows)

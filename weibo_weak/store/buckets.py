@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 _BITS = 7
 BUCKETS = 1 << _BITS
@@ -15,10 +16,14 @@ _PIECE_ROWS = 200_000
 Buckets = tuple[int, int]
 
 
-def write_buckets(rows: pl.DataFrame, column: str, path: Path) -> int:
-    """Write `rows` as an Arrow file with one batch for each bucket, and return their number."""
-    buckets = (rows[column].to_numpy() >> np.uint64(64 - _BITS)).astype(np.uint8)
-    table = rows[np.argsort(buckets, kind="stable")].to_arrow()
+def write_buckets(
+    rows: pa.Table | pl.DataFrame, column: str, path: Path, only: NDArray[np.bool_] | None = None
+) -> int:
+    """Write `rows`, or `only` some, as an Arrow file with a batch for each bucket. Count them."""
+    places = np.arange(len(rows)) if only is None else np.flatnonzero(only)
+    buckets = (rows[column].to_numpy()[places] >> np.uint64(64 - _BITS)).astype(np.uint8)
+    order = places[np.argsort(buckets, kind="stable")]
+    table = rows[order].to_arrow() if isinstance(rows, pl.DataFrame) else rows.take(order)
     columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
     batch = pa.RecordBatch.from_arrays(columns, schema=table.schema)
     empty = pa.RecordBatch.from_pylist([], schema=table.schema)
@@ -28,7 +33,7 @@ def write_buckets(rows: pl.DataFrame, column: str, path: Path) -> int:
         for start, stop in pairwise([0, *np.bincount(buckets, minlength=BUCKETS).cumsum()]):
             # Arrow would write all the strings of `batch` again for an empty slice of it.
             writer.write_batch(batch.slice(start, stop - start) if stop > start else empty)
-    return rows.height
+    return len(order)
 
 
 def bucket_ranges(rows: int, each: int) -> list[Buckets]:

@@ -27,6 +27,7 @@ from weibo_weak.readers.input_files import Span
 from weibo_weak.recipe import IngestSettings
 
 _LONG_TEXT = r'^\{.*"longTextContent": "([^"\\]*)"'
+_FIRST_LINES = 30
 _PIECE = 64 << 10
 # Below this size, reading line by line is quicker than making a table.
 _TINY = 8 << 10
@@ -47,7 +48,9 @@ class JsonLines(TextReader):
         super().__init__(file, settings)
         self.is_splittable = file.is_seekable
         self.has_clock_times = json_values.is_by_pandas(file.head)
-        self.settings = self.choose(json_values.sample_of("".join(file.lines[:30]) or file.head))
+        self.settings = self.choose(
+            json_values.sample_of("".join(file.lines[:_FIRST_LINES]) or file.head)
+        )
         head = file.head.encode(errors="surrogateescape")
         self._is_tiny = len(head) < _TINY
         self.fields = choose_fields(self._first_keys(head), self.settings)
@@ -57,7 +60,7 @@ class JsonLines(TextReader):
         keys: dict[str, None] = {}
         others: list[Iterable[str]] = []
         for number, item in enumerate(self._parse(head, 0)):
-            if keys and number > 200:
+            if keys and number > _FIRST_LINES:
                 break
             if isinstance(item, Record) and choose_fields(tuple(item.values), self.settings).text:
                 keys.update(dict.fromkeys(item.values))
