@@ -55,7 +55,7 @@ def _race(folder, most_rows, forms, repeats, with_autograd=False):
 
     shards, settings = weibo_weak.Shards(folder), weibo_weak.load_recipe("paper").pretrain
     everything = Batch.join([shards.read(number) for number in range(shards.count)])
-    bags, labels, _ = everything.between(0, min(most_rows, len(everything.labels)))
+    bags, labels, *_ = everything.between(0, min(most_rows, len(everything.labels)))
     layers, targets = new_layers(settings, len(shards.vocabulary), 2, True), Bags.of_one(labels)
     ones = np.ones(len(bags.ids), np.int8)
     matrix = scipy.sparse.csr_array((ones, *bags), shape=(bags.rows, layers.sizes[0]))

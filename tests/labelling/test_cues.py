@@ -35,7 +35,8 @@ def test_no_cue_is_left_in_a_text_or_among_its_features(raw):
     empty = {"id": pa.string(), "created_at": pa.timestamp("us"), "stars": pa.float64()}
     columns = {name: pa.nulls(len(raw), kind) for name, kind in empty.items()}
     messages = pa.table({"text": own.to_arrow(), "quoted": quoted.to_arrow(), **columns})
-    rows, dropped, votes = find_candidates(messages, [], LABELLER)
+    table, chosen, dropped, votes = find_candidates(messages, [], LABELLER)
+    rows = pl.DataFrame(table).filter(chosen)
     assert rows.height + dropped.total() == len(raw) + votes.quoted
 
     tokens = without_emoticons(tokenize(Strings.of(rows["text"].to_arrow())))

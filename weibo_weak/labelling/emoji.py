@@ -27,7 +27,7 @@ class Emoji(Source):
 
     def vote(self, texts: Texts) -> Votes:
         _, emoji = split_emoji(texts.plain, StringLists.empty(texts.plain.rows))
-        return Votes.of(dated_polarities(emoji, texts, self.lexicon))
+        return Votes.of(dated_polarities(emoji.searchable(), texts, self.lexicon))
 
     def remove_cues(self, texts: Texts) -> Texts:
         plain, emoticons = split_emoji(texts.plain, texts.emoticons)

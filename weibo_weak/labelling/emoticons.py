@@ -27,10 +27,11 @@ class Emoticons(Source):
         return may_have_emoticons(texts)
 
     def vote(self, texts: Texts) -> Votes:
-        sides = dated_polarities(texts.emoticons, texts, self.lexicon)
+        names = texts.emoticons.searchable()
+        sides = dated_polarities(names, texts, self.lexicon)
         # The site shows no picture for a retired name or another spelling, only the name in
         # brackets. So a crawler that drops all pictures still keeps those.
         remnant_names = {*Lexicon.load().aliases, *_RETIRED}
         signs = {*self.lexicon.signs(), *self.lexicon.signs(len(self.lexicon.periods))}
-        remnants = (sides[:, 0] | sides[:, 1]) & ~texts.emoticons.has_any(signs - remnant_names)
+        remnants = (sides[:, 0] | sides[:, 1]) & ~names.has_any(signs - remnant_names)
         return Votes.of(sides, int(remnants.sum()))

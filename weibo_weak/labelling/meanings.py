@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from weibo_weak.labelling.sources import Texts, days_of
-from weibo_weak.text.buffers import StringLists
+from weibo_weak.text.buffers import Searchable
 from weibo_weak.text.lexicon import Lexicon
 
 # Undated texts are from a period if this share of those with emoticons shows it. Dumps from
@@ -14,13 +14,13 @@ from weibo_weak.text.lexicon import Lexicon
 _SHARE_THAT_DATES_A_DUMP = 0.1
 
 
-def polarities(names: StringLists, signs: Mapping[str, int]) -> NDArray[np.bool_]:
+def polarities(names: Searchable, signs: Mapping[str, int]) -> NDArray[np.bool_]:
     """Whether each row has a negative name, and whether it has a positive one, as two columns."""
     sides = ([name for name in signs if signs[name] == sign] for sign in (-1, 1))
-    return names.has_any_of_each(sides).T
+    return np.stack([names.has_any(side) for side in sides]).T
 
 
-def dated_polarities(names: StringLists, texts: Texts, lexicon: Lexicon) -> NDArray[np.bool_]:
+def dated_polarities(names: Searchable, texts: Texts, lexicon: Lexicon) -> NDArray[np.bool_]:
     """As `polarities`, by the meanings of each text's own time.
 
     A text without a date is dated by the company that it keeps: by its own emoticons, and by
@@ -31,7 +31,9 @@ def dated_polarities(names: StringLists, texts: Texts, lexicon: Lexicon) -> NDAr
         return found
     days = days_of(texts.messages)
     is_undated = np.isnat(days)
-    company = is_undated & ((np.diff(names.offsets) > 0) | (np.diff(texts.emoticons.offsets) > 0))
+    company = np.diff(texts.emoticons.offsets) > 0
+    company[names.owners] = True
+    company &= is_undated
     for number, period in enumerate(lexicon.periods, 1):
         is_within = days >= np.datetime64(period.since)
         if company.any():

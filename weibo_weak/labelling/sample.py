@@ -36,7 +36,12 @@ def distinct_texts(
             high="label",
         )
         rows = rows if texts is None else pl.concat([texts, rows])
-        texts = rows.group_by("rank").agg(copies.sum(), is_excluded.any(), low.min(), high.max())
+        # Most texts come once, and NumPy's sort finds the others sooner than grouping them all.
+        ranks = np.sort(rows["rank"].to_numpy())
+        is_repeated = rows["rank"].is_in(pl.Series(ranks[1:][ranks[1:] == ranks[:-1]]).implode())
+        merged = rows.filter(is_repeated).group_by("rank")
+        repeats = merged.agg(copies.sum(), is_excluded.any(), low.min(), high.max())
+        texts = pl.concat([rows.filter(~is_repeated), repeats])
     assert texts is not None
     has_two_labels = low.ne_missing(high)
     usable = texts.filter(~is_excluded & ~has_two_labels)

@@ -57,6 +57,7 @@ class PartMaker:
         self._frames: list[pl.DataFrame] = []
         self._scores: list[pa.Array] = []
         self._pieces: list[_Piece] = []
+        self._files: list[tuple[str, int]] = []
         self._rows = self._bytes = self._converted_bytes = 0
 
     def parts(self, batches: Iterable[tuple[str, pl.DataFrame, pa.Array]]) -> Iterator[Messages]:
@@ -64,22 +65,22 @@ class PartMaker:
         for name, batch, scores in batches:
             columns = [batch[role] for role in ("text", "id", "date", "stars")]
             columns += [column_text(batch[str(at)]) for at in range(len(self._kept))]
-            file = pl.Series("file", [name]).new_from_index(0, batch.height)
-            rows, start = pl.DataFrame([*columns, file]), 0
+            rows, start = pl.DataFrame(columns), 0
             while start < rows.height:
                 stop = min(rows.height, start + PART_ROWS - self._rows)
-                self._add(rows[start:stop], scores[start:stop])
+                self._add(name, rows[start:stop], scores[start:stop])
                 start = stop
                 if self._rows == PART_ROWS or self._bytes >= PART_BYTES:
                     yield self._finish()
         if self._rows:
             yield self._finish()
 
-    def _add(self, rows: pl.DataFrame, scores: pa.Array) -> None:
+    def _add(self, name: str, rows: pl.DataFrame, scores: pa.Array) -> None:
         self._frames.append(rows)
         self._scores.append(scores)
+        self._files.append((name, rows.height))
         self._rows += rows.height
-        self._bytes += int(rows.drop("file").estimated_size())
+        self._bytes += int(rows.estimated_size())
         if self._bytes - self._converted_bytes > BLOCK // 4 or len(self._frames) >= _MOST_FRAMES:
             self._convert()
 
@@ -103,7 +104,9 @@ class PartMaker:
         if self._frames:
             self._convert()
         texts, tables, flags = zip(*self._pieces, strict=True)
-        self._pieces, self._rows, self._bytes, self._converted_bytes = [], 0, 0, 0
+        names, sizes = zip(*self._files, strict=True)
+        self._pieces, self._files = [], []
+        self._rows = self._bytes = self._converted_bytes = 0
         every, needed = pa.concat_tables(tables), np.concatenate(flags)
         rows = every if needed.all() else every.filter(needed)
         own, quoted = (each.to_arrow() for each in clean(Strings.of(pa.chunked_array(texts))))
@@ -117,7 +120,7 @@ class PartMaker:
         self.counts[UNREAD_DATES] += dates.null_count() - written.null_count()
         self.counts[ROWS] += every.num_rows
         columns = [filled(pl.Series(rows["id"])).to_arrow(), own, quoted, dates.to_arrow()]
-        columns += rows.select(["file", "stars", "scores"]).columns
-        columns += [rows[str(at)] for at in range(len(self._kept))]
+        columns += [Strings.of(names).to_arrow().take(np.repeat(range(len(names)), sizes)[needed])]
+        columns += rows.select(["stars", "scores", *map(str, range(len(self._kept)))]).columns
         table = pa.Table.from_arrays(columns, [*MESSAGES.columns, *self._kept])
         return Messages(table, every.num_rows - rows.num_rows)

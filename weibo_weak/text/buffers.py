@@ -163,24 +163,36 @@ class StringLists(NamedTuple):
 
     def has_any(self, wanted: Iterable[str]) -> NDArray[np.bool_]:
         """Whether each row has one of `wanted`."""
-        return np.asarray(self.has_any_of_each([wanted])[0])
+        return self.searchable().has_any(wanted)
 
-    def has_any_of_each(self, groups: Iterable[Iterable[str]]) -> NDArray[np.bool_]:
-        """`has_any` for each group, as the rows of a matrix. The items are hashed only once."""
-        import pyarrow.compute as pc
-
-        coded, owners = self.items.to_arrow().dictionary_encode(), self.owners()
-        wanted = [pc.is_in(coded.dictionary, Strings.of(group).to_arrow()) for group in groups]
-        found = np.zeros((len(wanted), self.rows), np.bool_)
-        for rows, is_wanted in zip(found, wanted, strict=True):
-            rows[owners.compress(np.asarray(is_wanted).take(coded.indices))] = True
-        return found
+    def searchable(self) -> "Searchable":
+        """The same lists, for several calls of `has_any`."""
+        coded = self.items.to_arrow().dictionary_encode()
+        return Searchable(coded.dictionary, coded.indices.to_numpy(), self.owners(), self.rows)
 
     def to_arrow(self) -> pa.LargeListArray:
         """The same memory as an Arrow list array."""
         kind = pa.large_list(pa.large_string())
         buffers = [None, pa.py_buffer(self.offsets)]
         return pa.Array.from_buffers(kind, self.rows, buffers, children=[self.items.to_arrow()])
+
+
+class Searchable(NamedTuple):
+    """Lists whose items are hashed already: item `i` is `distinct[codes[i]]`."""
+
+    distinct: pa.Array
+    codes: NDArray[np.int32]
+    owners: Offsets
+    rows: int
+
+    def has_any(self, wanted: Iterable[str]) -> NDArray[np.bool_]:
+        """Whether each row has one of `wanted`."""
+        import pyarrow.compute as pc
+
+        is_wanted = np.asarray(pc.is_in(self.distinct, Strings.of(wanted).to_arrow()))
+        found = np.zeros(self.rows, np.bool_)
+        found[self.owners.compress(is_wanted.take(self.codes))] = True
+        return found
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:

@@ -46,8 +46,8 @@ def remove_markup(texts: Strings, marked: NDArray[np.bool_], variants: bool = Tr
     column = pl.Series(texts.only(marked).to_arrow())
 
     def holds(*signs: str) -> bool:
-        """Compiling a pattern takes longer than looking for what it needs."""
-        return column.str.contains_any(list(signs)).any()
+        """A long pattern takes more time than a look for what it needs."""
+        return column.str.contains("|".join(map(pl.escape_regex, signs))).any()
 
     if holds("<") and column.str.contains(f"{_INLINE}|{_BREAK}").any():
         column = column.str.replace_all(_PICTURE, "${1}").str.replace_all(_INLINE, "")

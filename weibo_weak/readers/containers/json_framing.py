@@ -143,18 +143,17 @@ def _after_literal(data: Bytes, at: int) -> int:
 
 
 @inline
-def _find_key(
-    data: Bytes, start: int, stop: int, spelled: Bytes, ends: Numbers, count: int, key: int
-) -> int:
-    """The number of a key, or `count` if it is new. It is likeliest to be the one after `key`."""
+def _find_key(data: Bytes, at: int, spelled: Bytes, ends: Numbers, count: int, key: int) -> int:
+    """The number of the key at `at`, or `count` if it is new. The one after `key` is likeliest."""
     for _ in range(count):
         key = key + 1 if key + 1 < count else 0
-        first, at = ends[unsigned(key)] - start, start
-        if ends[unsigned(key + 1)] - first == stop:
-            while at < stop and data[unsigned(at)] == spelled[unsigned(first + at)]:
-                at += 1
-            if at == stop:
-                return key
+        place, stop = ends[unsigned(key)], ends[unsigned(key + 1)]
+        shift = at - place
+        # No key has a line feed, so this stays within the line.
+        while place < stop and data[unsigned(place + shift)] == spelled[unsigned(place)]:
+            place += 1
+        if place == stop:
+            return key
     return count
 
 
@@ -177,19 +176,24 @@ def _scan(
         while True:  # One value, with its key if it is in an object.
             at = _after_blanks(data, at)
             if objects & 1:
-                end = _after_string(data, at)[0] if data[unsigned(at)] == _QUOTE else _ODD
-                if end != _ODD and depth == 1:
-                    key = _find_key(data, at, end, spelled, ends, count, key)
-                    if key == count:
+                found = _find_key(data, at, spelled, ends, count * (depth == 1), key)
+                if depth == 1 and found < count:
+                    end = at + ends[unsigned(found + 1)] - ends[unsigned(found)]
+                else:
+                    end = _after_string(data, at)[0] if data[unsigned(at)] == _QUOTE else _ODD
+                    if end == _ODD:
+                        break
+                if depth == 1:
+                    if found == count:
                         if count == len(columns) or ends[count] + end - at > len(spelled):
                             break
                         copy(spelled, ends[count], data, at, end - at)
                         ends[count + 1], count = ends[count] + end - at, count + 1
-                    column = columns[unsigned(key)]
+                    key, column = found, columns[unsigned(found)]
                     if column >= 0 and kinds[unsigned(column), unsigned(line)]:
                         break
-                at = at if end == _ODD else _after_blanks(data, end)
-                if end == _ODD or data[unsigned(at)] != _COLON:
+                at = _after_blanks(data, end)
+                if data[unsigned(at)] != _COLON:
                     break
                 at = _after_blanks(data, at + 1)
             byte = data[unsigned(at)]

@@ -120,7 +120,7 @@ def _emoticons(own: Strings, labeller: Labeller) -> pl.DataFrame:
     if labeller.text.emoji:
         texts, names = split_emoji(texts, names)
     lexicon = labeller.lexicon
-    negative, positive = polarities(names, lexicon.signs()).T
+    negative, positive = polarities(names.searchable(), lexicon.signs()).T
     columns = {"name": names.to_arrow(), POSITIVE: positive, NEGATIVE: negative}
     return pl.DataFrame({"rank": identify(texts).ranks, **columns}).with_columns(
         pl.col("name").list.eval(pl.element().replace(lexicon.aliases)).list.unique().list.sort()
