@@ -217,7 +217,7 @@ DISTANT = Dataset(
     "distant",
     DistantDetails,
     ("text", "label", "emoticons", "id", "created_at", "labelled_by", "probabilities"),
-    ("stages/label", "labelling", "text", "readers/labels"),
+    ("stages/label", "stages/ingest", "labelling", "text", "readers/labels"),
 )
 TOKENS = Dataset(
     "tokens",

@@ -15,6 +15,7 @@ def output_and_imports(*words):
 def test_predicting_a_typed_text_imports_no_file_reader(words):
     output, imported = output_and_imports("predict", "ready", *words)
     assert json.loads(output)["prediction"] == "positive"
+    assert not imported & {"pyarrow.compute", "pyarrow.parquet"}
     assert not imported & {"chardet", "pandas", "python_calamine", "weibo_weak.readers.formats"}
 
 

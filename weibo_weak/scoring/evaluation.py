@@ -122,7 +122,9 @@ def _evaluate(
 
 def _echo_of_emoticons(model: Model, cut: Segmented, labels: NDArray[Any]) -> str | None:
     """A warning if most rows have an emoticon of the lexicon, and the labels hardly ever differ."""
-    negative, positive = polarities(cut.emoticons, model.vocabulary.text.lexicon.signs()).T
+    negative, positive = polarities(
+        cut.emoticons.searchable(), model.vocabulary.text.lexicon.signs()
+    ).T
     one_sided = positive != negative
     if one_sided.mean() < _LEAST_COVERAGE:
         return None
