@@ -6,6 +6,7 @@ import pytest
 from weibo_weak.jit import kernel
 from weibo_weak.network.rounds import NO_TASK, Rounds, finish, next_task
 from weibo_weak.network.threads import LANES, Crew
+from weibo_weak.store.runtime import Runtime
 
 
 @kernel
@@ -46,6 +47,13 @@ def test_a_task_sees_all_that_the_tasks_before_it_wrote(threads):
 def test_an_error_in_one_task_stops_every_thread():
     with pytest.raises(ValueError):
         run_rounds(3, failing=10_000)
+
+
+@pytest.mark.parametrize(("threads", "cores", "size"), [(8, 1, 1), (8, 3, 3), (2, 16, 2)])
+def test_training_takes_no_more_threads_than_cores(monkeypatch, threads, cores, size):
+    monkeypatch.setattr("weibo_weak.network.threads.available_cores", lambda: cores)
+    with Crew.of(Runtime(threads)) as crew:
+        assert crew.size == size
 
 
 def test_work_does_not_wait_for_a_busy_helper():

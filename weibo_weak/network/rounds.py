@@ -19,7 +19,7 @@ from weibo_weak.network.threads import LANES, Crew
 
 # The places of the two counters, which are a cache line apart.
 _TAKEN, _FINISHED = 0, 16
-# About a tenth of a millisecond. After that a waiting thread gives up its core for a moment.
+# Up to half a millisecond. After that a waiting thread gives up its core for a moment.
 _MOST_LOOKS = 200_000
 NO_TASK = -1
 

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import Empty, SimpleQueue
 from typing import Self, TypeVar
 
+from weibo_weak.store.runtime import Runtime, available_cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -24,6 +26,11 @@ class Crew:
     def __init__(self, threads: int = 1) -> None:
         self.size = min(threads, LANES)
         self._helpers = ThreadPoolExecutor(max(1, self.size - 1))
+
+    @classmethod
+    def of(cls, runtime: Runtime) -> Self:
+        """At most a thread for each core: one that waits for a task keeps its core busy."""
+        return cls(min(runtime.threads, available_cores()))
 
     def __enter__(self) -> Self:
         return self

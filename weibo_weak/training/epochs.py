@@ -76,7 +76,7 @@ def run_epochs(
     The result is the same whether or not the run was resumed from `checkpoint`.
     """
     classes, total = len(shards.classes), settings.epochs * shards.count
-    with Crew(runtime.threads) as crew, runtime.bar("pretrain", total, "shard") as advance:
+    with Crew.of(runtime) as crew, runtime.bar("pretrain", total, "shard") as advance:
         trainer = _trainer(layers, settings, shards.manifest.rows_out, crew)
         # Rows are padded to suit the CPU, so another machine's checkpoint may not fit.
         kept = Checkpoint(checkpoint and Path(f"{checkpoint}-{layers.layout.stride}"))

@@ -20,7 +20,7 @@ def pretrain_from(job: Pretraining, start: Tensors | None) -> Pretrained:
     if start is not None and not start:
         raise TrainingError("The model was not pretrained on a dump, so it cannot go on.")
     trained = train_layers(job, start, relu=False)
-    with Crew(job.runtime.threads) as crew:
+    with Crew.of(job.runtime) as crew:
         first = crew.later(partial(shards.read, 0))
         network = _folded(trained, crew)
         learnt = leanings(network, first(), shards.emoticons)

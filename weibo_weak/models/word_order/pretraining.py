@@ -51,7 +51,7 @@ def pretrain(job: Pretraining) -> Pretrained:
             "a recipe whose pretrain.network is word_order."
         )
     shards, total = shards.without("features"), settings.epochs * shards.count
-    with Crew(job.runtime.threads) as crew, job.runtime.bar("pretrain", total, "shard") as advance:
+    with Crew.of(job.runtime) as crew, job.runtime.bar("pretrain", total, "shard") as advance:
         # The helper does all this while the first weights are drawn.
         emoticons = crew.later(lambda: first_emoticons(job))
         checks = crew.later(lambda: _validation(job, shards, emoticons()))
