@@ -19,6 +19,23 @@ def test_predicting_a_typed_text_imports_no_file_reader(words):
     assert not imported & {"chardet", "pandas", "python_calamine", "weibo_weak.readers.formats"}
 
 
+GOING_ON = """
+import atexit, contextlib, sys
+from weibo_weak.cli import main
+
+atexit.register(print, "the caller's last step")
+with contextlib.suppress(SystemExit):
+    main()
+sys.exit(3)
+"""
+
+
+def test_a_program_that_calls_main_ends_in_its_own_way():
+    words = [sys.executable, "-c", GOING_ON, "--help"]
+    done = subprocess.run(words, capture_output=True, encoding="utf-8", check=False)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (3, "the caller's last step")
+
+
 def test_help_imports_nothing_heavy():
     output, imported = output_and_imports("--help")
     assert "finetune" in output

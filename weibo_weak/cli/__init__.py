@@ -1,6 +1,5 @@
 """The command line: parse, call, print. Heavy imports stay inside the commands."""
 
-import atexit
 import gc
 import logging
 import os
@@ -36,23 +35,12 @@ def _stop_at_once(*_: object) -> None:
     os._exit(130)
 
 
-def _leave(statuses: list[object]) -> None:
-    """The last step of exiting. After a success, spare Python the freeing of every module."""
-    gc.freeze()
-    if statuses == [0]:
-        for stream in filter(None, (sys.stdout, sys.stderr)):
-            stream.flush()
-        os._exit(0)
-
-
 def main() -> None:
     """Run a command. What a user can mend ends in one line and status 1, not a traceback."""
     # Our matrix products are small, and BLAS threads would only spin beside the real work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make some 300,000 objects that live to the end, and collecting would only visit them.
     gc.set_threshold(500_000)
-    statuses: list[object] = []
-    atexit.register(_leave, statuses)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
@@ -63,9 +51,6 @@ def main() -> None:
     try:
         # On Windows, Typer would expand even a quoted glob, and a * in any other argument.
         app(windows_expand_args=False)
-    except SystemExit as end:
-        statuses.append(end.code)
-        raise
     except Exception as error:
         if not (line := _mendable(error)):
             raise
