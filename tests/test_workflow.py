@@ -183,7 +183,7 @@ def test_run_without_gold_never_replaces_a_fine_tuned_model(project, tmp_path, r
     no_gold = {"gold": None, "dev": None}
     project(**no_gold, until="pretrain")
     with pytest.raises(StoreError, match="is fine-tuned"):
-        project(**no_gold)
+        project(**no_gold, settings={"label.per_class": 100})
     assert results(tmp_path / "run") == before
 
 

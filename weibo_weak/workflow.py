@@ -9,7 +9,7 @@ from weibo_weak.datasets import EVALUATION, STAGES
 from weibo_weak.errors import InputError, NoWeakLabels, RecipeError
 from weibo_weak.labelling.labeller import Labeller
 from weibo_weak.metrics import Evaluation
-from weibo_weak.models.folder import copy_model, is_finetuned
+from weibo_weak.models.folder import check_not_finetuned, copy_model, is_finetuned
 from weibo_weak.models.kinds import kind_for
 from weibo_weak.models.settings import check_settings
 from weibo_weak.models.untrained import starts_from_ready
@@ -121,6 +121,8 @@ def run(
         raise InputError("Give --dump, or --gold to train on. The model `ready` needs neither.")
     train = _check_early(loaded, files, exclude)
     at = {name: folder / place.folder for name, place in STAGES.items()}
+    if not gold and until not in (*_DATA_STAGES, "pretrain"):
+        check_not_finetuned(at["finetune"])
     shared: dict[str, Any] = {"recipe": loaded, "runtime": runtime}
     unseen: dict[str, Any] = {"test": test, "exclude": exclude}
     counted = gold if loaded.vocab.count_gold else None

@@ -9,7 +9,7 @@ from tests.benchmarks.scores import Scoreboard
 # Changes to the recipe; None trains on gold alone.
 ABLATIONS = {
     "Words as the only features": {"vocab.features": ["word"]},
-    "No quoted parts as distant rows": {"label.chains": False},
+    "No quoted posts as distant rows": {"label.chains": False},
     "Adverts kept": {"label.adverts": True},
     "No emoticon objective": {"pretrain.emoticons": 0},
     "No input dropout": {"pretrain.input_dropout": 0},

@@ -1,6 +1,6 @@
 """The `breadth` suite: whatever else a user may wait for."""
 
-from tests.benchmarks import interfaces, packed, reading, segmenting, training
+from tests.benchmarks import features, interfaces, packed, reading, segmenting, training
 
 
 def haswell(bench):
@@ -23,6 +23,7 @@ BENCHMARKS = {
     "bad-rows": reading.bad_rows,
     "stages": interfaces.stages,
     "predict-files": interfaces.predict_files,
+    "features": features.features,
     "api": interfaces.api,
     "study": interfaces.study,
     "first-run": interfaces.first_run,

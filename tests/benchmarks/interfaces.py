@@ -1,6 +1,7 @@
 """Each command, and the Python API with each kind of column."""
 
 from functools import partial
+from pathlib import Path
 from time import perf_counter
 
 import weibo_weak
@@ -78,13 +79,13 @@ def help_page(bench):
 
 def first_run(bench):
     model = bench.finished("default") / "model"
-    for verb in ("predict", "demo"):
+    for verb, name in (("predict", "ready"), ("predict", model), ("demo", "")):
         with bench.scratch() as folder:
-            caches = {name: str(folder / name) for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
+            caches = {key: str(folder / key) for key in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
             for state in ("empty", "warm"):
-                words = [model] if verb == "predict" else ["--out", folder / state]
+                words = [name] if verb == "predict" else ["--out", folder / state]
                 start = perf_counter()
                 log = command(verb, *words, stdin=MESSAGE, environment=caches)
                 time = perf_counter() - start
                 remark = "announces compiling" if "Compiling" in log else "no word of compiling"
-                _TABLE.row(f"`{verb}`, {state} caches", duration(time), remark)
+                _TABLE.row(f"`{verb}` {Path(name).name}, {state} caches", duration(time), remark)

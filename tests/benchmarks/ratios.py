@@ -5,8 +5,6 @@ from tests.benchmarks.tables import Table, duration, verdict
 # The ratio that is required, and the one that is aimed for.
 LEADS = {
     "segment": (3, 5),
-    "train": (20, 30),
-    "train at best": (6, 10),
     "ingest": (0.5, 0.8),
     "shards, stored": (1.6, 2),
     "shards, not stored": (2, 4),

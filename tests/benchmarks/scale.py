@@ -1,10 +1,8 @@
 """The `scale` suite: time and memory as the dump grows. Each run is a process of its own."""
 
-from functools import partial
-
 import weibo_weak
 from tests.benchmarks import extremes, pretraining, product
-from tests.benchmarks.measure import CORES, seconds, size_on_disk
+from tests.benchmarks.measure import CORES, size_on_disk
 from tests.benchmarks.storage import storage
 from tests.benchmarks.tables import Table, check, count, duration, gigabytes
 
@@ -65,7 +63,7 @@ def cores(bench):
         median = sorted(costs, key=lambda each: each.seconds())[len(costs) // 2]
         _show(f"Data stages on {count(rows)} messages, cores: {number}, median run", median)
         times.append(median.seconds())
-    check("Two cores over one, data stages", times[0] / times[1], "x", least=1.7)
+    check("Two cores over one, data stages", times[0] / times[1], "x", least=1.75)
 
 
 def default_recipe(bench):
@@ -78,23 +76,23 @@ def default_recipe(bench):
     check(name, costs.peak() / 1e9, " GB", most=4)
 
 
-def paper_size(bench, store=True):
-    """Needs about 50 GB of disk, or 25 GB if the messages are not stored."""
+def paper_size(bench):
+    """Needs about 50 GB of disk."""
     rows, splicer = bench.size(200_000_000, 400_000), bench.splicer
     per_class = bench.size(weibo_weak.load_recipe("paper").label.per_class, 5000)
-    with bench.scratch() as folder:
-        dump, out = folder / "dump", folder / "run"
-        making = seconds(lambda: splicer.write(dump, rows, compressed=True))
-        costs = _run(bench, "paper", dump, out, per_class, store)
-        _show(
-            f"`paper` on {count(rows)} messages, {'stored' if store else 'not stored'} "
-            f"({gigabytes(size_on_disk(dump))} of zstd JSONL, spliced in {duration(making)}; "
-            f"the run takes {gigabytes(size_on_disk(out))})",
-            costs,
-        )
-        if not store:
-            check("Disk, `paper`, not stored", size_on_disk(out) / 1e9, " GB", most=4)
-    _require_sample(costs, per_class)
+    with bench.scratch() as dump:
+        splicer.write(dump, rows, compressed=True)
+        for recipe, store in (("paper", False), ("default", False), ("paper", True)):
+            with bench.scratch() as out:
+                costs, size = _run(bench, recipe, dump, out, per_class, store), size_on_disk(out)
+            _show(
+                f"`{recipe}` on {count(rows)} messages, {'stored' if store else 'not stored'} "
+                f"({gigabytes(size_on_disk(dump))} of zstd JSONL; the run takes {gigabytes(size)})",
+                costs,
+            )
+            if (recipe, store) == ("paper", False):
+                _require_sample(costs, per_class)
+                check("Disk, `paper`, not stored", size / 1e9, " GB", most=4)
 
 
 BENCHMARKS = {
@@ -107,6 +105,5 @@ BENCHMARKS = {
     "classes": extremes.many_classes,
     "storage": storage,
     "paper-size": paper_size,
-    "paper-size-unstored": partial(paper_size, store=False),
 }
-ON_REQUEST = {"paper-size", "paper-size-unstored"}
+ON_REQUEST = {"paper-size"}

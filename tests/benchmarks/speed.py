@@ -10,8 +10,8 @@ BENCHMARKS = {
     "predict": predicting.bulk,
     "one": predicting.one,
     "start": predicting.start,
-    "dump": whole_runs.small,
-    "large-dump": whole_runs.large,
+    "shards": whole_runs.to_shards,
+    "model": whole_runs.to_model,
     "tokens": segmenting.tokens,
 }
 ON_REQUEST = {"tokens"}

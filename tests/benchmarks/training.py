@@ -17,15 +17,13 @@ DECAY, PULL = 1e-5, 1e-4
 def train(bench, environment=None, remark=""):
     shards, (batch, threads) = bench.finished("paper") / "shards", fastest_pytorch(bench)
     small, large = bench.size(10_000, 500), bench.size(130_000, 4000)
-    for most_rows, (peer_batch, cores, lead) in product(
-        (small, large), ((10, 1, "train"), (batch, threads, "train at best"))
-    ):
+    for most_rows, (peer_batch, cores) in product((small, large), ((10, 1), (batch, threads))):
         with_autograd = (most_rows, peer_batch) == (small, 10)
         arguments = shards, most_rows, [(peer_batch, cores)], bench.repeats, with_autograd
         rows, times = isolated(_race, *arguments, cores=cores, environment=environment)
         work = f"Training the paper's network, batch 10, one thread{remark}"
         peer = f"PyTorch, batch {peer_batch}, threads {cores}"
-        compare(work, f"{count(rows)} rows", times["ours"], peer, times[peer_batch, cores], lead)
+        compare(work, f"{count(rows)} rows", times["ours"], peer, times[peer_batch, cores])
         if with_autograd:
             peer = "PyTorch, batch 10, as usually written (autograd)"
             compare(work, f"{count(rows)} rows", times["ours"], peer, times["autograd"])

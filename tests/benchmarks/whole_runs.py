@@ -15,58 +15,47 @@ from tests.benchmarks.tables import count
 from tests.benchmarks.training import fastest_pytorch
 
 
-def small(bench):
-    size = f"{count(len(bench.messages))} real messages"
-    for store in (True, False):
-        _compare(bench, bench.dump, size, bench.repeats, store)
+def to_shards(bench):
+    for dump, size in _dumps(bench):
+        for store, mode in ((True, "stored"), (False, "not stored")):
+            (ours, rows), (theirs, their_rows) = _race(bench, dump, store, bench.repeats)
+            work = f"Dump to shards, `paper`, {mode} ({count(rows)} distant rows)"
+            peer = f"DuckDB + rjieba + scikit-learn ({count(their_rows)} rows)"
+            compare(work, size, ours, peer, theirs, f"shards, {mode}")
 
 
-def large(bench):
+def to_model(bench):
+    batch, threads = form = fastest_pytorch(bench)
+    for (dump, size), repeats in zip(_dumps(bench), (bench.repeats, 1), strict=True):
+        (ours, right), (theirs, their_right) = _race(bench, dump, False, repeats, form)
+        work = f"Dump to fine-tuned model, `paper`, not stored ({right:.1%} on test)"
+        peer = f"The script + PyTorch, batch {batch}, threads {threads} ({their_right:.1%})"
+        compare(work, size, ours, peer, theirs, "model, not stored")
+
+
+def _dumps(bench):
+    bench.finished("paper")  # This compiles the kernels.
+    yield bench.dump, f"{count(len(bench.messages))} real messages"
     rows = bench.size(20_000_000, 100_000)
-    for store in (True, False):
-        _compare(bench, bench.spliced(rows), f"{count(rows)} spliced messages", 1, store)
+    yield bench.spliced(rows), f"{count(rows)} spliced messages"
 
 
-def _compare(bench, dump, size, repeats, store):
-    """Both rows come from the same runs. What each side made is shown, as a check on the work."""
+def _race(bench, dump, store, repeats, form=()):
+    """For each side, its seconds, and as a check on its work, its rows or else its accuracy.
+
+    Both stop at the shards, unless PyTorch is given its `form`.
+    """
     settings = {"ingest.store": store} | ({"finetune.epochs": 2} if bench.quick else {})
-    recipe, mode = weibo_weak.load_recipe("paper", settings), "stored" if store else "not stored"
+    recipe, split = weibo_weak.load_recipe("paper", settings), bench.split
     lexicon = tomllib.loads(files("weibo_weak").joinpath("text/lexicons/paper.toml").read_text())
-    form, split, ours, theirs = fastest_pytorch(bench), bench.split, [], []
+    ours, theirs = [], []
     for _ in range(repeats):
         with bench.scratch() as out:
-            costs = product.run(recipe, dump=dump, out=out, **split.files())
-            accuracy = weibo_weak.evaluate(out / "model", split.test).accuracy
-        ours.append(
-            (costs.seconds(product.DATA_STAGES), costs.seconds(), costs["label"].rows, accuracy)
-        )
+            until = "finetune" if form else "encode"
+            costs = product.run(recipe, dump=dump, out=out, until=until, **split.files())
+            right = form and weibo_weak.evaluate(out / "model", split.test).accuracy
+            ours.append((costs.seconds(), right or costs["label"].rows))
         with bench.scratch() as out:
-            theirs.append(
-                isolated(
-                    script.run,
-                    time.monotonic(),
-                    dump,
-                    split[1:],
-                    recipe,
-                    lexicon,
-                    out / "run",
-                    *form,
-                )
-            )
-    to_shards, to_model, rows, accuracy = np.median([ours, theirs], axis=1).T
-    compare(
-        f"Dump to shards, `paper`, {mode} ({count(rows[0])} distant rows)",
-        size,
-        to_shards[0],
-        f"DuckDB + rjieba + scikit-learn ({count(rows[1])} rows)",
-        to_shards[1],
-        f"shards, {mode}",
-    )
-    compare(
-        f"Dump to fine-tuned model, `paper`, {mode} ({accuracy[0]:.1%} on test)",
-        size,
-        to_model[0],
-        f"The same + PyTorch, batch {form[0]}, threads {form[1]} ({accuracy[1]:.1%})",
-        to_model[1],
-        None if store else f"model, {mode}",
-    )
+            arguments = dump, split[1:], recipe, lexicon, out / "run", *form
+            theirs.append(isolated(script.run, time.monotonic(), *arguments))
+    return np.median([ours, theirs], axis=1)

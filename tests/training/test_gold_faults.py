@@ -132,7 +132,7 @@ def test_setting_that_would_have_no_effect_is_refused(
     refused = command(
         "finetune", start, "--gold", sample["gold"], "--set", "vocab.size=9", "--out", out
     )
-    assert "vocab.size was settled" in refused.stderr
+    assert "vocab.size cannot change" in refused.stderr
     assert not out.exists()
     weibo_weak.pretrain(paper_run / "shards", out, start=paper_run / "pretrained")
     assert load_model(out).recipe.pretrain == load_recipe("paper").pretrain

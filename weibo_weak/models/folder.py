@@ -109,14 +109,19 @@ def is_finetuned(folder: Path) -> bool:
         return False
 
 
+def check_not_finetuned(folder: Path) -> None:
+    """Refuse to put a model without gold in the place of one that has learnt some."""
+    if is_finetuned(folder):
+        raise StoreError(
+            f"{folder} is fine-tuned, and a run without --gold would replace it. Give --gold, or "
+            "stop earlier with --until, or delete that folder."
+        )
+
+
 def copy_model(model: Path, out: PathLike, runtime: Runtime) -> Manifest:
     """Make `out` a folder of its own with the same model."""
     source = MODEL.open(model)
-    if is_finetuned(Path(out)):
-        raise StoreError(
-            f"{out} is fine-tuned, and a run without --gold would replace it. Give --gold, or stop "
-            "earlier with --until, or delete that folder."
-        )
+    check_not_finetuned(Path(out))
     return MODEL.workspace(out, {}, source.as_input(), runtime, [model]).build(
         lambda space: space.publish(
             files={file.name: file.checked(source.path) for file in source.manifest.files},

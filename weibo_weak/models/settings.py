@@ -44,8 +44,8 @@ def check_not_fixed(start: Recipe, recipe: Recipe, keys: Iterable[str]) -> None:
         is_fixed = key.partition(".")[0] in ("label", "segment", "vocab", "pretrain")
         if is_fixed and _value(start, key) != _value(recipe, key):
             raise RecipeError(
-                f"{key} was settled when the start was pretrained. Pretrain again to change it, "
-                "or use run, which needs no dump."
+                f"{key} cannot change in fine-tuning, because the starting model was pretrained "
+                "with it. To change it, use run, which needs no dump, or pretrain again."
             )
 
 

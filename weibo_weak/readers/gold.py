@@ -116,7 +116,7 @@ def _read(path: str | Path, settings: IngestSettings) -> tuple[Gold, pl.DataFram
         if not has_column:
             missing = missing_column(str(path), "label", columns, settings.label_column)
             raise InputError(" ".join([missing, *[n for n in notes if "be the label" in n][:1]]))
-        raise InputError(f"{path}: no row has a label, or exactly one. Fill in its label column.")
+        raise InputError(f"{path}: no row has a label. Write one label in each row.")
     blank = (labelled["text"].str.strip_chars() == "").sum()
     if blank == labelled.height:
         raise InputError(f"{path}: every labelled text is empty. Check --text-column.")

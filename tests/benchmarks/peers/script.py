@@ -21,8 +21,8 @@ _vectorizer = partial(CountVectorizer, analyzer=rjieba.cut, binary=True, dtype=n
 _forked = partial(multiprocessing.get_context("fork").Pool, len(CORES))
 
 
-def run(start, dump, split, recipe, lexicon, out, batch, threads):
-    """Seconds from `start` to the shards and to the model, distant rows, and test accuracy."""
+def run(start, dump, split, recipe, lexicon, out, batch=None, threads=None):
+    """Seconds to shards and their rows; with a `batch`, seconds to a model and its accuracy."""
     out.mkdir()
     distant = sample(dump, split, lexicon, recipe.label.per_class, out, recipe.ingest.store)
     gold = [_read_gold(path) for path in split]
@@ -30,7 +30,8 @@ def run(start, dump, split, recipe, lexicon, out, batch, threads):
     features = pa.ListArray.from_arrays(bags.indptr.astype(np.int32), bags.indices)
     shards = pa.table({"features": features, "label": labels})
     pq.write_table(shards, out / "shards.parquet", compression="none")
-    to_shards = time.monotonic() - start
+    if batch is None:
+        return time.monotonic() - start, len(labels)
 
     import torch
 
@@ -46,7 +47,7 @@ def run(start, dump, split, recipe, lexicon, out, batch, threads):
     weights = max(outcomes, key=lambda outcome: outcome[0])[1]
     torch.save(weights, out / "model.pt")
     to_model = time.monotonic() - start
-    return to_shards, to_model, len(labels), pytorch.Network(sizes, weights, 1).accuracy(*test)
+    return to_model, pytorch.Network(sizes, weights, 1).accuracy(*test)
 
 
 def _read_gold(path):

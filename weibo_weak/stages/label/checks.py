@@ -79,7 +79,7 @@ def sample_notes(
     if empty := [name for name, rows in classes.items() if not rows]:
         notes.append(f"No text was labelled {', '.join(empty)}.")
     if quoted:
-        notes.append(f"The rows in include {quoted:,} quoted parts with cues of their own.")
+        notes.append(f"The rows in include {quoted:,} quoted posts with cues of their own.")
     return notes
 
 

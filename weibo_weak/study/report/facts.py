@@ -109,7 +109,7 @@ def _funnel(stages: dict[str, Manifest]) -> list[Bar]:
         bars.append(Bar("Messages", messages.rows_out, "total"))
     if distant := stages.get("distant"):
         if messages and (quoted := distant.rows_in - messages.rows_out):
-            bars.append(Bar("quoted parts with cues of their own", quoted, "gain"))
+            bars.append(Bar("quoted posts with cues of their own", quoted, "gain"))
         bars += [*_drops(distant), Bar("Distant sample", distant.rows_out, "total")]
     return bars
 
