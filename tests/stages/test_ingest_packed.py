@@ -20,12 +20,14 @@ from weibo_weak.datasets import MESSAGES
 from weibo_weak.errors import InputError, StoreError
 from weibo_weak.readers import decoding, input_files, limits, packed
 from weibo_weak.recipe import IngestSettings, load_recipe
+from weibo_weak.stages import ingest as ingest_stage
 from weibo_weak.stages import ingest_plan
 from weibo_weak.stages.ingest import ingest
 from weibo_weak.stages.ingest_again import read_again
 from weibo_weak.store.runtime import Runtime
 
 SPAN, BLOCK = 12_000, 3001
+LOCAL = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
 CHUNKS = input_files.InputFile.chunks
 
 
@@ -177,14 +179,30 @@ def test_parts_are_the_same_on_any_threads_and_on_a_cluster(save, tmp_path, unpa
     for name in ("a.jsonl.gz", "c.jsonl.zst", "d.zip"):
         save(name, PACKERS[name.rpartition(".")[2]](posts()))
     dump, made = save("b.jsonl", posts(100)).parent, []
-    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=3, processes=False, **local) as cluster:
+    with LocalCluster(n_workers=3, processes=False, **LOCAL) as cluster:
         for runtime in [*map(Runtime, (1, 2, 8)), Runtime(scheduler=cluster.scheduler_address)]:
             unpacked.clear()
             made.append(checksums(ingest(dump, tmp_path / "out", runtime=runtime)))
             assert max(unpacked.values()) == len(posts())
             shutil.rmtree(tmp_path / "out")
     assert made == made[:1] * 4
+
+
+def test_worker_keeps_no_blocks_for_the_spans_of_earlier_waves(save, tmp_path, monkeypatch):
+    monkeypatch.setattr(ingest_stage, "_FIRST_WAVE", 8)
+    kept, advance = [], packed.Stream.advance
+
+    def spy(stream, span, offset):
+        kept.append(len(stream._blocks))
+        advance(stream, span, offset)
+
+    monkeypatch.setattr(packed.Stream, "advance", spy)
+    path = save("a.jsonl.gz", gzip.compress(posts()))
+    recipe = load_recipe("paper", {"ingest.store": False})
+    with LocalCluster(n_workers=1, processes=False, **LOCAL) as cluster:
+        runtime = Runtime(scheduler=cluster.scheduler_address)
+        assert ingest(path, tmp_path / "out", recipe=recipe, runtime=runtime).rows_out == 2000
+    assert max(kept) * BLOCK < 2 * SPAN < len(posts()) / 8
 
 
 def test_unstored_dump_is_read_again_in_the_same_parts(save, tmp_path):

@@ -74,6 +74,11 @@ class Stretch(NamedTuple):
         """Keep nothing more for this task."""
         self.series.release(self.cut)
 
+    def release_earlier(self) -> None:
+        """Keep nothing for the tasks before this one."""
+        for cut in takewhile(lambda cut: cut != self.cut, self.series.cuts):
+            self.series.release(cut)
+
 
 class Stream:
     """Unpacks blocks in order, and keeps each for as long as some span may ask for it.
@@ -139,7 +144,7 @@ class Stream:
     def release(self, span: Span) -> None:
         """Note that `span` needs nothing any more."""
         with self._change:
-            del self.unread[span]
+            self.unread.pop(span, None)
             self._drop_unwanted()
             if not self.unread:
                 self._chunks = None
