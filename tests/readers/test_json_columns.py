@@ -6,8 +6,11 @@ import random
 import pytest
 
 from weibo_weak.readers.cells import as_text
+from weibo_weak.readers.containers import jsonl
 from weibo_weak.readers.containers.json_cells import column_of
 from weibo_weak.readers.containers.json_framing import Keys, find_cells
+from weibo_weak.readers.rows import read_rows
+from weibo_weak.recipe import IngestSettings
 
 NAMES = ["text", "正文", "a/b", ""]
 LETTERS = '好😀é/\\"\n\t\0\x7f\u2028 ,:{}[]u1'
@@ -90,3 +93,18 @@ def test_what_needs_judgement_is_left_to_the_decoder_and_costs_only_its_line(lin
 def test_lines_with_ever_new_keys_become_odd_and_known_keys_are_still_read():
     rows = read(['{"text": "好"}', *(f'{{"{n}": 1}}' for n in range(2000)), '{"text": "好"}'])
     assert rows[-2:] == [None, ["好", None, None, None]]
+
+
+def texts_of(path):
+    return [text for rows in read_rows(path, IngestSettings()) for text in rows.texts.to_pylist()]
+
+
+def test_texts_that_are_numbers_are_read_by_columns(write_jsonl, monkeypatch):
+    path = write_jsonl("a.jsonl", [{"id": 1, "text": text} for text in ["真好", 666] * 500])
+    monkeypatch.setattr(jsonl, "gather", None)
+    assert texts_of(path) == ["真好", "666"] * 500
+
+
+def test_long_text_that_is_a_flag_is_not_the_message(write_jsonl):
+    path = write_jsonl("a.jsonl", [{"id": 1, "text": "真好", "longText": False}] * 1000)
+    assert texts_of(path) == ["真好"] * 1000

@@ -19,7 +19,7 @@ from weibo_weak.readers.batches import (
 from weibo_weak.readers.cells import TEXT, Schema, is_utf8, pieces_as_text, unnamed, widen
 from weibo_weak.readers.containers import json_values
 from weibo_weak.readers.containers.json_cells import column_of
-from weibo_weak.readers.containers.json_framing import ESCAPED, Cells, Keys, find_cells
+from weibo_weak.readers.containers.json_framing import LITERAL, NESTED, Cells, Keys, find_cells
 from weibo_weak.readers.containers.records import Item, Record, gather, schema_of
 from weibo_weak.readers.decoding import TextFile
 from weibo_weak.readers.fields import Fields, choose_fields, may_have_role, no_text
@@ -123,11 +123,14 @@ class JsonLines(TextReader):
         table, cells = self._table(lines, keys, wanted)
         fields, bounds = self._fields_of(table), cells.bounds
         texts = [table.columns.index(name) for name in fields.roles["text"]]
-        is_text = cells.kinds[texts] <= ESCAPED
-        if "longText" in fields.roles["text"] and "longText" not in wanted:
-            unwrapped = table["longText"].str.extract(_LONG_TEXT)
-            is_text[fields.roles["text"].index("longText")] |= unwrapped.is_not_null().to_numpy()
-            table = table.with_columns(unwrapped.fill_null(table["longText"]))
+        is_text = cells.kinds[texts] != NESTED
+        if "longText" in fields.roles["text"]:  # It may be a text, a flag, or an object around one.
+            at = fields.roles["text"].index("longText")
+            is_text[at] &= cells.kinds[texts[at]] != LITERAL
+            if "longText" not in wanted:
+                unwrapped = table["longText"].str.extract(_LONG_TEXT)
+                is_text[at] |= unwrapped.is_not_null().to_numpy()
+                table = table.with_columns(unwrapped.fill_null(table["longText"]))
         sizes = np.diff(bounds)
         is_row = ~cells.is_odd & is_text.all(axis=0) & cells.kinds[texts].any(axis=0)
         is_row &= sizes <= limits.MESSAGE_BYTES
