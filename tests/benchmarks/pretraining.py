@@ -91,11 +91,13 @@ def _race(folder, recipe, repeats):
     history = ours().details["history"]["pretrain"]
     shutil.rmtree(model)
     theirs((0, peer.BATCHES[0], 1))  # PyTorch imports much of itself at the first use.
+    times, good = {}, []
     for epochs in range(1, _MOST_EPOCHS + 1):
         forms = product([epochs], peer.BATCHES, sorted({1, min(2, len(CORES)), len(CORES)}))
-        times = {form: seconds(partial(theirs, form)) for form in forms}
+        times |= {form: seconds(partial(theirs, form)) for form in forms}
+        was_good = bool(good)
         good = [form for form in times if accuracies[form] >= history["accuracy"] - _AS_ACCURATE]
-        if good:
+        if was_good:  # One epoch more, with larger batches, might have been quicker.
             break
     # If PyTorch never gets there, it is let off with the nearest that it came.
     best = min(good, key=times.get) if good else max(accuracies, key=accuracies.get)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from weibo_weak.jit import kernel
-from weibo_weak.network.vectors import LANES, load, rectify, store, zeros
+from weibo_weak.network.vectors import FLOATS, load, rectify, store, zeros
 from weibo_weak.scanning import copy, matches
 
 pytestmark = pytest.mark.skipif(not numba.config.BOUNDSCHECK, reason="needs NUMBA_BOUNDSCHECK=1")
@@ -14,8 +14,8 @@ pytestmark = pytest.mark.skipif(not numba.config.BOUNDSCHECK, reason="needs NUMB
 @pytest.mark.parametrize(
     ("dtype", "width", "touch"),
     [
-        ("f4", 2 * LANES, lambda array, at, other: store(other, 0, load((0, 0), array, at))),
-        ("f4", 2 * LANES, lambda array, at, other: store(array, at, zeros((0, 0)))),
+        ("f4", 2 * FLOATS, lambda array, at, other: store(other, 0, load((0, 0), array, at))),
+        ("f4", 2 * FLOATS, lambda array, at, other: store(array, at, zeros((0, 0)))),
         ("f4", 64, lambda array, at, other: rectify(array, at, 0, 1, 1)),
         ("u1", 66, lambda array, at, other: matches(array, at, ((0, 1, 0, 1),))),
         ("u1", 5, lambda array, at, other: copy(other, 0, array, at, 5)),

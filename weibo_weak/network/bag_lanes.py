@@ -16,7 +16,7 @@ from weibo_weak.network import kernels
 from weibo_weak.network.bags import Bags, Shares
 from weibo_weak.network.kernels import Scratch, Step, Weights
 from weibo_weak.network.layers import Floats, Layers, Layout, aligned_zeros
-from weibo_weak.network.rounds import NO_TASK, Rounds, finish, next_task, piece
+from weibo_weak.network.rounds import NO_TASK, Rounds, finish, lane_of, next_task, piece
 from weibo_weak.network.threads import LANES, Crew
 from weibo_weak.network.trainer import FIRST_SQUARE, Trainer
 from weibo_weak.network.vectors import fetch
@@ -26,8 +26,6 @@ from weibo_weak.network.vectors import fetch
 _MOST_LANE_ROWS, _WARM_UP = 256, 400
 # With this, the mean of the lanes' heads moves as far as one head would in all their rows.
 _LANE_RATE = LANES**0.5
-# Neighbouring features share a cache line of Adagrad's sums, so they go to the same thread.
-_NEIGHBOUR_BITS = 4
 
 
 class _Notes(NamedTuple):
@@ -218,7 +216,7 @@ def _apply(
                 feature = notes.ids[unsigned(at)]
                 room.rows[unsigned(own)] = feature
                 room.values[unsigned(own)] = notes.values[row + 1]
-                own += first_lane <= (feature >> _NEIGHBOUR_BITS) % LANES < last_lane
+                own += first_lane <= lane_of(feature) < last_lane
             room.bounds[2 * coming + 1] = own
             fetch(layout.shape, notes.deltas, (row + 1) * layout.stride, 0)
             fetch((0, 0), notes.ids, bags.offsets[min(start + row + 4, stop)], 0)

@@ -21,7 +21,7 @@ from weibo_weak.network.bags import Bags
 from weibo_weak.network.products import add_product
 from weibo_weak.network.sequences import Sequences
 from weibo_weak.network.vectors import (
-    LANES,
+    FLOATS,
     add,
     choose,
     dot,
@@ -91,7 +91,7 @@ class Room(NamedTuple):
         size = (max(tokens, 1) + 2 * rows) * width
         space = aligned(3 * size + 12 * rows * width)
         by_token, by_text = space[: 3 * size].reshape(3, -1), space[3 * size :].reshape(2, -1)
-        narrow = (0,) * (width // LANES)
+        narrow = (0,) * (width // FLOATS)
         return cls(narrow, 3 * narrow, *by_token, *by_text)
 
 
@@ -116,7 +116,7 @@ def _times(shape: Any, inputs: Floats, at: int, matrix: Floats) -> Any:
     """`inputs[at:] @ matrix`, for a matrix that is one block wide."""
     total = zeros(shape)
     for unit in range(len(matrix)):
-        weights = load(shape, matrix, unit * len(shape) * LANES)
+        weights = load(shape, matrix, unit * len(shape) * FLOATS)
         total = multiply_add(inputs[unsigned(at + unit)], weights, total)
     return total
 
@@ -145,7 +145,7 @@ def forward(embedding: Any, dense: Dense, texts: Sequences, row: int, room: Room
     """Fill `room` for one text, up to its summary."""
     narrow, wide, sums, vectors, filtered, summary, _ = room
     ids, bounds = texts.features
-    width, nothing = len(narrow) * LANES, zeros(narrow)
+    width, nothing = len(narrow) * FLOATS, zeros(narrow)
     first = texts.offsets[row]
     tokens = texts.offsets[row + 1] - first
     store(filtered, 0, zeros(wide))
@@ -178,7 +178,7 @@ def forward(embedding: Any, dense: Dense, texts: Sequences, row: int, room: Room
 @inline
 def output(head: Floats, number: int, room: Room) -> Any:
     """One row of the head times the summary."""
-    wide, half = room.wide, len(room.wide) * LANES
+    wide, half = room.wide, len(room.wide) * FLOATS
     pooled = dot(load(wide, head, 2 * half * number), load(wide, room.summary, 0))
     return pooled + dot(load(wide, head, 2 * half * number + half), load(wide, room.summary, half))
 
@@ -207,7 +207,7 @@ def class_logits(
 def _add_dots(out: Floats, at: int, matrix: Floats, block: Any) -> None:
     """`out[at:] += matrix @ block`."""
     columns = matrix.shape[1]
-    for unit in range(0, len(matrix), LANES):
+    for unit in range(0, len(matrix), FLOATS):
         products = dots(matrix, unit * columns, columns, block)
         store(out, at + unit, add(load((0,), out, at + unit), products))
 
@@ -215,7 +215,7 @@ def _add_dots(out: Floats, at: int, matrix: Floats, block: Any) -> None:
 @inline
 def backward_hidden(dense: Dense, room: Room) -> None:
     """Take `room.errors` back through the ReLU layer. Its second half becomes that layer's own."""
-    wide, half = room.wide, len(room.wide) * LANES
+    wide, half = room.wide, len(room.wide) * FLOATS
     nothing, errors = zeros(wide), load(wide, room.errors, half)
     units = choose(nothing, load(wide, room.summary, half), errors, nothing)
     store(room.errors, half, units)
@@ -238,7 +238,7 @@ def backward(
     `gradients`, unless that is None.
     """
     narrow, wide, sums, vectors, filtered, summary, back = room
-    width, nothing = len(narrow) * LANES, zeros(narrow)
+    width, nothing = len(narrow) * FLOATS, zeros(narrow)
     half, first = 3 * width, texts.offsets[row]
     tokens = texts.offsets[row + 1] - first
     root, mean = _pooling_factors(tokens)
@@ -280,7 +280,7 @@ def score(
     summaries: Floats,
 ) -> None:
     """Write each text's logits to the flat `logits`, and its summary if `summaries` has rows."""
-    half = len(room.wide) * LANES
+    half = len(room.wide) * FLOATS
     for row in range(len(texts.offsets) - 1):
         forward(embedding, dense, texts, row, room)
         class_logits(dense, prior, texts, emoticons, row, room, logits, row * len(prior))
@@ -300,7 +300,7 @@ def attribute(
     shares: Floats,
 ) -> None:
     """Write each token's share of `errors @ head @ summary`."""
-    narrow, width = room.narrow, len(room.narrow) * LANES
+    narrow, width = room.narrow, len(room.narrow) * FLOATS
     for row in range(len(texts.offsets) - 1):
         forward(embedding, dense, texts, row, room)
         for side in range(0, 6 * width, 3 * width):

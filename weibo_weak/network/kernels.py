@@ -14,7 +14,7 @@ from weibo_weak.jit import inline, kernel, lowest_bit, unsigned
 from weibo_weak.network.bags import Bags, Shares
 from weibo_weak.network.layers import Floats, Layout, aligned_zeros
 from weibo_weak.network.vectors import (
-    LANES,
+    FLOATS,
     dot,
     load,
     multiply_add,
@@ -158,7 +158,7 @@ def _add_rows(
 ) -> None:
     """Write the sum of value times row over a list."""
     shape, start, stop = layout.shape, room.bounds[pairs], room.bounds[pairs + 1]
-    for block in range(0, layout.stride, len(shape) * LANES):
+    for block in range(0, layout.stride, len(shape) * FLOATS):
         total = zeros(shape)
         for pair in range(start, stop):
             row = load(shape, weights.offset, room.rows[unsigned(pair)] * layout.stride + block)
@@ -178,7 +178,7 @@ def _dot_rows(
     """Write to `room.products` the product of each row of a list with a vector."""
     shape, start, stop = layout.shape, room.bounds[pairs], room.bounds[pairs + 1]
     scale = np.float32(weights.scale[0])
-    for block in range(0, layout.stride, len(shape) * LANES):
+    for block in range(0, layout.stride, len(shape) * FLOATS):
         piece = load(shape, vector, at + block)
         for pair in range(start, stop):
             place = room.rows[unsigned(pair)] * layout.stride + block
@@ -199,14 +199,14 @@ def move_rows(
     rate = np.float32(-step.rate / weights.scale[0])
     if len(step.squares):
         energy = np.float32(0)
-        for block in range(0, layout.stride, len(shape) * LANES):
+        for block in range(0, layout.stride, len(shape) * FLOATS):
             energy += dot(load(shape, vector, at + block), load(shape, vector, at + block))
         energy /= np.float32(layout.sizes[1])
         for pair in range(start, stop):
             value, row = room.values[unsigned(pair)], unsigned(room.rows[unsigned(pair)])
             step.squares[row] += value * value * energy
             room.values[unsigned(pair)] = value / math.sqrt(step.squares[row])
-    for block in range(0, layout.stride, len(shape) * LANES):
+    for block in range(0, layout.stride, len(shape) * FLOATS):
         piece = multiply_add(rate, load(shape, vector, at + block), zeros(shape))
         for pair in range(start, stop):
             place = room.rows[unsigned(pair)] * layout.stride + block
@@ -323,7 +323,7 @@ def backward(layout: Layout, weights: Weights, step: Step, size: int, room: Scra
         for pairs in range(layer * size, (layer + 1) * size):
             _dot_rows(layout, weights, room, pairs, room.deltas, pairs * room.span)
             at, start = (pairs - size) * room.span, room.bounds[pairs]
-            for block in range(0, layout.stride, len(layout.shape) * LANES):
+            for block in range(0, layout.stride, len(layout.shape) * FLOATS):
                 store(room.deltas, at + block, zeros(layout.shape))
             at -= layout.starts[layer]
             for pair in range(start, room.bounds[pairs + 1] - 1):

@@ -16,13 +16,12 @@ from weibo_weak.jit import inline, kernel, unsigned
 from weibo_weak.network import vectors
 from weibo_weak.network.convolution import AHEAD, Dense, Floats, aligned
 from weibo_weak.network.lessons import Desk, Learner, Lessons, add_gradients
-from weibo_weak.network.rounds import NO_TASK, Rounds, finish, next_task, piece
+from weibo_weak.network.rounds import NO_TASK, Rounds, finish, lane_of, next_task, piece
 from weibo_weak.network.sequences import Sequences
 from weibo_weak.network.threads import LANES, Crew
+from weibo_weak.network.trainer import FIRST_SQUARE
 from weibo_weak.network.vectors import dot, fetch, load, multiply_add, store
 
-# Adagrad's sums start here, so that a rare feature's first step is not a full one.
-FIRST_SQUARE = 0.01
 _MOMENTUM, _SQUARE_MOMENTUM, _EPSILON = 0.9, 0.999, 1e-6
 
 
@@ -145,7 +144,7 @@ def _take_tasks(
     owned: NDArray[np.int64],
 ) -> None:
     texts, shape = rows.texts, desk.rooms.narrow
-    width = len(shape) * vectors.LANES
+    width = len(shape) * vectors.FLOATS
     while True:
         number, task = next_task(rounds)
         if task == NO_TASK:
@@ -203,8 +202,7 @@ def _own(
         for at in range(bounds[unsigned(token)], bounds[unsigned(token + 1)]):
             feature = ids[unsigned(at)]
             out[unsigned(found), 0], out[unsigned(found), 1] = feature, token - origin
-            # Runs of 16 ids, so that two threads never write to one cache line of the squares.
-            lane = feature >> 4 & LANES - 1
+            lane = lane_of(feature)
             found += (first_lane <= lane) & (lane < last_lane)
     return found
 
@@ -218,7 +216,11 @@ def _adagrad(
     found: _Found,
     rate: Any,
 ) -> None:
-    width, by_token, token_squares = len(shape) * vectors.LANES, found.by_token, found.token_squares
+    width, by_token, token_squares = (
+        len(shape) * vectors.FLOATS,
+        found.by_token,
+        found.token_squares,
+    )
     for at in range(len(owned)):
         coming = owned[unsigned(min(at + AHEAD, len(owned) - 1)), 0]
         fetch(shape, embedding, coming * width, 1)

@@ -24,7 +24,7 @@ from weibo_weak.network.convolution import (
 )
 from weibo_weak.network.products import add_product
 from weibo_weak.network.sequences import Sequences
-from weibo_weak.network.vectors import LANES, add, dots, load, store
+from weibo_weak.network.vectors import FLOATS, add, dots, load, store
 
 
 class Lessons(NamedTuple):
@@ -69,7 +69,7 @@ class Desk(NamedTuple):
 def _room(rooms: Room, texts: Sequences, start: int, row: int) -> Room:
     """The room of `row`, in a lane that begins at `start`."""
     narrow, wide, sums, vectors, filtered, summary, errors = rooms
-    width = len(narrow) * LANES
+    width = len(narrow) * FLOATS
     at = (texts.offsets[row] - texts.offsets[start] + 2 * (row - start)) * width
     own = (row - start) * 6 * width
     return Room(narrow, wide, sums[at:], vectors[at:], filtered[at:], summary[own:], errors[own:])
@@ -93,13 +93,13 @@ def _softmax(values: Floats, weight: Any) -> float:
 def _emoticon_logits(
     head: Floats, classes: int, rows: Lessons, start: int, stop: int, desk: Desk
 ) -> None:
-    wide, half = desk.rooms.wide, len(desk.rooms.wide) * LANES
-    for number in range(classes, len(head), LANES):
+    wide, half = desk.rooms.wide, len(desk.rooms.wide) * FLOATS
+    for number in range(classes, len(head), FLOATS):
         for row in range(start, stop):
             if rows.emoticons.offsets[row] == rows.emoticons.offsets[row + 1]:
                 continue
             room, own = _room(desk.rooms, rows.texts, start, row), (row - start) * len(head)
-            if number + LANES <= len(head):
+            if number + FLOATS <= len(head):
                 at = 2 * half * number
                 pooled = dots(head, at, 2 * half, load(wide, room.summary, 0))
                 units = dots(head, at + half, 2 * half, load(wide, room.summary, half))
@@ -152,7 +152,7 @@ def add_gradients(
 ) -> float:
     """The summed loss of rows `start` up to `stop`. `by_token` gets their tokens' gradients."""
     (embedding, dense, prior, _), (rooms, errors), texts = learner, desk, rows.texts
-    count, outputs, width = stop - start, len(dense.head), len(rooms.narrow) * LANES
+    count, outputs, width = stop - start, len(dense.head), len(rooms.narrow) * FLOATS
     half, whole = 3 * width, 6 * width
     for row in range(start, stop):
         room = _room(rooms, texts, start, row)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from weibo_weak.jit import inline, unsigned
-from weibo_weak.network.vectors import LANES, load, multiply_add, store
+from weibo_weak.network.vectors import FLOATS, load, multiply_add, store
 
 # Four rows of three registers, and what is multiplied into them, fill the sixteen of AVX2.
 _TILE = (0, 0, 0)
@@ -28,7 +28,7 @@ def add_product(
         sizes: The rows of `out`, the terms of a sum, and the columns, a multiple of 48.
     """
     (out_step, row_step, term_step, right_step), (rows, terms, columns) = steps, sizes
-    for column in range(0, columns, len(_TILE) * LANES):
+    for column in range(0, columns, len(_TILE) * FLOATS):
         for a in range(0, rows, 4):
             # Past the end, the last row is worked out again.
             b, c, d = min(a + 1, rows - 1), min(a + 2, rows - 1), min(a + 3, rows - 1)

@@ -93,6 +93,12 @@ def finish(rounds: Rounds) -> None:
 
 
 @inline
+def lane_of(feature: int) -> int:
+    """The lane that updates a feature. Runs of 16 share a cache line of Adagrad's sums."""
+    return feature >> 4 & LANES - 1
+
+
+@inline
 def piece(start: int, stop: int, number: int, pieces: int) -> tuple[int, int]:
     """The bounds of one of some even pieces of a range."""
     size = stop - start

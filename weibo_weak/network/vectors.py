@@ -17,26 +17,27 @@ from weibo_weak.jit import address, splat
 _FEATURES = numba.config.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
-LANES = 16 if "+avx512f" in _FEATURES else 8
+# The floats in one register.
+FLOATS = 16 if "+avx512f" in _FEATURES else 8
 _MOST_REGISTERS = 13
 _LINE_BYTES = 64
 _FLOAT = ir.FloatType()
-_REGISTER = ir.VectorType(_FLOAT, LANES)
+_REGISTER = ir.VectorType(_FLOAT, FLOATS)
 _WORD = ir.VectorType(_FLOAT, 64)
 
 
 def block_shape(width: int) -> tuple[tuple[int, ...], int]:
     """The `shape` of blocks for rows of `width` floats, and that width padded to whole blocks."""
-    registers = -(-width // LANES)
+    registers = -(-width // FLOATS)
     blocks = -(-registers // _MOST_REGISTERS)
     each = -(-registers // blocks)
-    return (0,) * each, blocks * each * LANES
+    return (0,) * each, blocks * each * FLOATS
 
 
 class _Block(types.Type):
     def __init__(self, registers: int) -> None:
         self.registers = registers
-        super().__init__(f"Block({registers}x{LANES})")
+        super().__init__(f"Block({registers}x{FLOATS})")
 
 
 @register_model(_Block)
@@ -56,7 +57,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector:
 
 
 def _registers(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: int) -> list[Any]:
-    starts = [builder.add(at, at.type(LANES * register)) for register in range(count)]
+    starts = [builder.add(at, at.type(FLOATS * register)) for register in range(count)]
     return [_address(context, builder, kind, array, start, _REGISTER) for start in starts]
 
 
@@ -66,7 +67,7 @@ def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> A
 
 
 def _fused(builder: Any, left: Any, right: Any, addend: Any) -> Any:
-    return _call(builder, f"llvm.fmuladd.v{LANES}f32", _REGISTER, left, right, addend)
+    return _call(builder, f"llvm.fmuladd.v{FLOATS}f32", _REGISTER, left, right, addend)
 
 
 @_operation
@@ -95,8 +96,8 @@ def widen(typing: Any, shape: Any, array: Any, at: Any) -> Any:
     """As `load`, from an array of floats or of 8-bit integers."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        stored = ir.VectorType(context.get_value_type(array.dtype), LANES)
-        starts = [builder.add(values[2], values[2].type(LANES * n)) for n in range(len(shape))]
+        stored = ir.VectorType(context.get_value_type(array.dtype), FLOATS)
+        starts = [builder.add(values[2], values[2].type(FLOATS * n)) for n in range(len(shape))]
         places = [_address(context, builder, array, values[1], start, stored) for start in starts]
         registers = [builder.load(place, align=1) for place in places]
         if stored != _REGISTER:
@@ -131,7 +132,7 @@ def fetch(typing: Any, shape: Any, array: Any, at: Any, to_write: Any) -> Any:
         data = context.make_array(array)(context, builder, values[1]).data
         start = builder.bitcast(builder.gep(data, [values[2]]), cgutils.voidptr_t)
         hints = [cgutils.int32_t(hint) for hint in (to_write.literal_value, 3, 1)]
-        for line in range(0, len(shape) * LANES * array.dtype.bitwidth // 8, _LINE_BYTES):
+        for line in range(0, len(shape) * FLOATS * array.dtype.bitwidth // 8, _LINE_BYTES):
             place = builder.gep(start, [cgutils.int32_t(line)])
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), place, *hints)
 
@@ -195,7 +196,7 @@ def dot(typing: Any, left: Any, right: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         total = _products(builder, *(cgutils.unpack_tuple(builder, value) for value in values))
-        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+        name = f"llvm.vector.reduce.fadd.v{FLOATS}f32"
         return _call(builder, name, _FLOAT, _FLOAT(-0.0), total, fastmath=("reassoc",))
 
     return types.float32(left, right), generate
@@ -217,11 +218,11 @@ def dots(typing: Any, array: Any, at: Any, step: Any, block: Any) -> Any:
                 row = [builder.load(place, align=4) for place in places]
                 return _products(builder, row, cgutils.unpack_tuple(builder, values[3]))
             both = sums(first, count // 2), sums(first + count // 2, count // 2)
-            run, picks = LANES // count, ir.VectorType(cgutils.int32_t, LANES)
-            halves = ([n for n in range(2 * LANES) if n // run % 2 == side] for side in (0, 1))
+            run, picks = FLOATS // count, ir.VectorType(cgutils.int32_t, FLOATS)
+            halves = ([n for n in range(2 * FLOATS) if n // run % 2 == side] for side in (0, 1))
             return builder.fadd(*(builder.shuffle_vector(*both, picks(half)) for half in halves))
 
-        return cgutils.pack_array(builder, [sums(0, LANES)])
+        return cgutils.pack_array(builder, [sums(0, FLOATS)])
 
     return _Block(1)(array, types.int64, types.int64, block), generate
 
