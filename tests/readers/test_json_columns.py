@@ -3,6 +3,7 @@
 import json
 import random
 
+import polars as pl
 import pytest
 
 from weibo_weak.readers.cells import as_text
@@ -10,6 +11,7 @@ from weibo_weak.readers.containers import jsonl
 from weibo_weak.readers.containers.json_cells import column_of
 from weibo_weak.readers.containers.json_framing import Keys, find_cells
 from weibo_weak.readers.rows import read_rows
+from weibo_weak.readers.walk import PathWalk
 from weibo_weak.recipe import IngestSettings
 
 NAMES = ["text", "正文", "a/b", ""]
@@ -108,3 +110,12 @@ def test_texts_that_are_numbers_are_read_by_columns(write_jsonl, monkeypatch):
 def test_long_text_that_is_a_flag_is_not_the_message(write_jsonl):
     path = write_jsonl("a.jsonl", [{"id": 1, "text": "真好", "longText": False}] * 1000)
     assert texts_of(path) == ["真好"] * 1000
+
+
+def test_short_cells_of_long_lines_do_not_keep_the_lines_in_memory(write_jsonl):
+    row = {"id": 1, "text": "a text too long to lie inside its view", "user": {"bio": "x" * 2000}}
+    path = write_jsonl("a.jsonl", [row] * 500)
+    [(_, batch)] = PathWalk(path, IngestSettings()).batches()
+    texts = batch.rows["text"].to_arrow(compat_level=pl.CompatLevel.newest())
+    assert texts.to_pylist() == [row["text"]] * 500
+    assert texts.get_total_buffer_size() < path.stat().st_size / 10

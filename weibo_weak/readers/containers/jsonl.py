@@ -31,6 +31,8 @@ _FIRST_LINES = 30
 _PIECE = 64 << 10
 # Below this size, reading line by line is quicker than making a table.
 _TINY = 8 << 10
+# Cells keep their whole block in memory, so those that fill less than 1 part in so many are copied.
+_SPARSE = 4
 _TYPES: dict[object, pa.DataType] = {
     pl.Null: pa.null(),
     pl.Boolean: pa.bool_(),
@@ -137,6 +139,8 @@ class JsonLines(TextReader):
         rows = RowBatch.of(table, fields, wanted).rows
         if not is_row.all():
             rows = rows.filter(is_row)
+        if rows.estimated_size() < len(block) // _SPARSE:
+            rows = pl.DataFrame(rows.to_arrow())
         others = np.flatnonzero(~is_row).tolist()
         odd = [(at, line) for at in others if (line := lines[bounds[at] : bounds[at + 1]]).strip()]
         parts: list[RowBatch] = []
