@@ -43,3 +43,8 @@ def test_other_dates_show_whether_the_day_comes_first():
     assert beijing(["01/02/2024", "13/02/2024"])[0] == "2024-02-01 00:00"
     assert beijing(["01/02/2024", "02/13/2024"])[0] == "2024-01-02 00:00"
     assert beijing(["01/02/2024", "02/13/2024", "13/02/2024"])[0] is None
+
+
+def test_hour_without_minutes_is_read_alike_whatever_its_neighbours_are():
+    alone, beside = (pl.Series(["2020-01-02 10", *others]) for others in ([], ["昨天"]))
+    assert parse_dates(alone)[0] == parse_dates(beside)[0]

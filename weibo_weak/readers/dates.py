@@ -1,6 +1,7 @@
 """Dates in their common spellings as one type. One without a zone is in Beijing time."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import polars as pl
 import pyarrow as pa
@@ -70,10 +71,11 @@ def _formatted(pattern: str) -> Spelling:
 
 def _all_iso(texts: pl.Series) -> pl.Series:
     """Arrow reads the usual spellings several times faster than Polars, but only all or none."""
-    try:
-        return pl.Series(texts.to_arrow().cast(pa.timestamp("s")).cast(pa.int64())) - _BEIJING
-    except pa.ArrowInvalid:
-        return pl.Series(dtype=pl.Int64).extend_constant(None, len(texts))
+    # Only Arrow takes an hour without minutes, and a date must not depend on its neighbours.
+    if not (texts.str.len_bytes() == len("2024-01-31 10")).any():
+        with suppress(pa.ArrowInvalid):
+            return pl.Series(texts.to_arrow().cast(pa.timestamp("s")).cast(pa.int64())) - _BEIJING
+    return pl.Series(dtype=pl.Int64).extend_constant(None, len(texts))
 
 
 def _number(texts: pl.Series) -> pl.Series:
