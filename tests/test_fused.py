@@ -10,8 +10,7 @@ import pytest
 import weibo_weak
 from weibo_weak import InputError, StoreError, load_recipe
 from weibo_weak.labelling import limits
-from weibo_weak.stages import ingest as ingest_stage
-from weibo_weak.stages import ingest_parts, ingest_plan, ingest_task
+from weibo_weak.stages import ingest_parts, ingest_plan, ingest_task, ingest_waves
 from weibo_weak.stages.label import tasks as label_tasks
 from weibo_weak.store import parts
 
@@ -214,7 +213,7 @@ def test_model_without_gold_shares_its_files_with_the_pretrained_one(sample, tmp
 def many_files(dump, monkeypatch, write_jsonl):
     """A dump so much larger than its sample that later files keep only keys. Texts repeat."""
     monkeypatch.setattr(limits, "_LEAST_TEXTS", 1)
-    monkeypatch.setattr(ingest_stage, "_FIRST_WAVE", 2)
+    monkeypatch.setattr(ingest_waves, "_FIRST_WAVE", 2)
     dice, names = random.Random(0), ["赞", "赞", "哈哈", "怒", "月亮"]
     for file in "abcdefgh":
         numbers = dice.choices(range(60_000), k=8000)

@@ -20,8 +20,7 @@ from weibo_weak.datasets import MESSAGES
 from weibo_weak.errors import InputError, StoreError
 from weibo_weak.readers import decoding, input_files, limits, packed
 from weibo_weak.recipe import IngestSettings, load_recipe
-from weibo_weak.stages import ingest as ingest_stage
-from weibo_weak.stages import ingest_plan
+from weibo_weak.stages import ingest_plan, ingest_waves
 from weibo_weak.stages.ingest import ingest
 from weibo_weak.stages.ingest_again import read_again
 from weibo_weak.store.runtime import Runtime
@@ -188,8 +187,8 @@ def test_parts_are_the_same_on_any_threads_and_on_a_cluster(save, tmp_path, unpa
     assert made == made[:1] * 4
 
 
-def test_worker_keeps_no_blocks_for_the_spans_of_earlier_waves(save, tmp_path, monkeypatch):
-    monkeypatch.setattr(ingest_stage, "_FIRST_WAVE", 8)
+def test_worker_keeps_few_blocks_of_a_file_that_is_larger_than_a_wave(save, tmp_path, monkeypatch):
+    monkeypatch.setattr(ingest_waves, "_FIRST_WAVE", 8)
     kept, advance = [], packed.Stream.advance
 
     def spy(stream, span, offset):

@@ -74,11 +74,6 @@ class Stretch(NamedTuple):
         """Keep nothing more for this task."""
         self.series.release(self.cut)
 
-    def release_earlier(self) -> None:
-        """Keep nothing for the tasks before this one."""
-        for cut in takewhile(lambda cut: cut != self.cut, self.series.cuts):
-            self.series.release(cut)
-
 
 class Stream:
     """Unpacks blocks in order, and keeps each for as long as some span may ask for it.
@@ -144,7 +139,7 @@ class Stream:
     def release(self, span: Span) -> None:
         """Note that `span` needs nothing any more."""
         with self._change:
-            self.unread.pop(span, None)
+            del self.unread[span]
             self._drop_unwanted()
             if not self.unread:
                 self._chunks = None

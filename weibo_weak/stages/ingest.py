@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import msgspec
 
@@ -13,7 +13,6 @@ from weibo_weak.classes import MOST_CLASSES
 from weibo_weak.datasets import CANDIDATES, MESSAGES, MessagesDetails, Unstored
 from weibo_weak.errors import InputError
 from weibo_weak.labelling.extraction import SURPLUS, Extraction, is_surplus
-from weibo_weak.labelling.limits import rank_limits
 from weibo_weak.labelling.statistics import VoteCounts, add_up
 from weibo_weak.readers.batches import NEW_HEADER, Rejected
 from weibo_weak.readers.fields import missing_column
@@ -26,15 +25,14 @@ from weibo_weak.stages.ingest_parts import NUMBER_DATES, ROWS, UNREAD_DATES
 from weibo_weak.stages.ingest_plan import Plan
 from weibo_weak.stages.ingest_task import (
     REJECTED,
-    Keeper,
     OnPart,
     Report,
     Seen,
-    keep_candidates,
     keep_messages,
     keep_nothing,
     written_files,
 )
+from weibo_weak.stages.ingest_waves import read_at_once, read_in_waves
 from weibo_weak.store.columns import stored_names
 from weibo_weak.store.manifest import Manifest, plain
 from weibo_weak.store.runtime import Runtime
@@ -45,9 +43,6 @@ _NOT_STORED = (
     "The messages are not stored: only the texts that may become distant rows are, and only their "
     "dates were read."
 )
-_FIRST_WAVE = 64
-# The keeper for the tasks that follow those of some receipts.
-_KeeperAfter: TypeAlias = Callable[[Sequence[Receipt]], Keeper]
 
 
 class _Summary(NamedTuple):
@@ -87,14 +82,14 @@ def ingest(
         raise InputError(f"No data files in {', '.join(map(str, given))}. Name the dump's files.")
 
     def store_messages(space: Workspace) -> Manifest:
-        receipts = _read(space, plan, lambda _: keep_messages(on_part))
+        receipts = _read(space, plan, partial(read_at_once, keep_messages(on_part)))
         return _publish(space, receipts, _sum_up(space, receipts, plan, label_column))
 
     def store_candidates(extraction: Extraction, space: Workspace) -> Manifest:
         if not extraction.is_ready:
-            first = _sum_up(space, _read(space, plan, lambda _: keep_nothing()), plan, label_column)
-            extraction = Extraction(loaded, first.details)
-        receipts = _read(space, plan, partial(_keep_within_limits, extraction), extraction.identity)
+            first = _read(space, plan, partial(read_at_once, keep_nothing()))
+            extraction = Extraction(loaded, _sum_up(space, first, plan, label_column).details)
+        receipts = _read(space, plan, partial(read_in_waves, extraction))
         summary = _sum_up(space, receipts, plan, label_column)
         summary.details.unstored = _unstored(receipts, extraction, plan, given)
         summary.notes.append(_NOT_STORED)
@@ -109,34 +104,16 @@ def ingest(
     return space.build(partial(store_candidates, extraction))
 
 
-def _read(space: Workspace, plan: Plan, keeper: _KeeperAfter, keeping: str = "") -> list[Receipt]:
-    receipts = _read_in_waves(space, plan, keeper, keeping)
+def _read(
+    space: Workspace, plan: Plan, read: Callable[[Workspace, Plan], list[Receipt]]
+) -> list[Receipt]:
+    receipts = read(space, plan)
     # A span cannot know of a header that changed before it, so such a file is read in one.
     tallies = (item for report in _reports(receipts) for item in report.tallies.items())
     if unsplit := {name for name, tally in tallies if NEW_HEADER in tally.remarks}:
         plan.unsplit = {*plan.unsplit, *unsplit}
-        receipts = _read_in_waves(space, plan, keeper, keeping)
+        receipts = read(space, plan)
     return receipts
-
-
-def _read_in_waves(
-    space: Workspace, plan: Plan, after: _KeeperAfter, keeping: str
-) -> list[Receipt]:
-    """Each wave keeps only what the waves before it leave room for, on any number of threads."""
-    readings, receipts = list(plan.readings()), list[Receipt]()
-    with space.runtime.bar("ingest", len(readings)) as advance:
-        while (done := len(receipts)) < len(readings):
-            keeper = after(receipts)
-            wave = readings[done : done + max(_FIRST_WAVE, done // 2) if keeping else None]
-            for receipt in space.each([plan.task(reading, keeper, keeping) for reading in wave]):
-                receipts.append(receipt)
-                advance(1)
-    return receipts
-
-
-def _keep_within_limits(extraction: Extraction, earlier: Sequence[Receipt]) -> Keeper:
-    files = [file.path for file in written_files(earlier)]
-    return keep_candidates(extraction, rank_limits(files, extraction.labeller))
 
 
 def _reports(receipts: Sequence[Receipt]) -> Iterator[Report]:

@@ -55,11 +55,11 @@ class Plan:
             read_ahead = len(work) < 4 * self._threads and self._threads > 1 and stretch is None
             yield Reading(group, span, self.settings, read_ahead, stretch)
 
-    def task(self, reading: Reading, keeper: Keeper, keeping: str) -> Task:
-        """The task of a reading. `keeping` changes whenever what `keeper` wrote would not do."""
+    def task(self, reading: Reading, keeper: Keeper, extraction: str = "") -> Task:
+        """The task of a reading. `extraction` changes whenever what `keeper` wrote would not do."""
         files = [(f.name, f.is_named, _is_in_class(f), self.stamps[f.name]) for f in reading.files]
         place = reading.stretch.cut if reading.stretch else reading.span
-        identity = [files, place, self.settings, keeping]
+        identity = [files, place, self.settings, extraction]
         return Task(write_messages, (reading, keeper), identity, reading.stretch)
 
     def _cut(self, sized: tuple[File, int]) -> list[tuple[Span | None, Stretch | None]]:

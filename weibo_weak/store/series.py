@@ -23,9 +23,6 @@ class InSeries(Protocol):
     def release(self) -> None:
         """Let go of what is kept for it. This is called even if it failed or had nothing to do."""
 
-    def release_earlier(self) -> None:
-        """Let go of what is kept for the stretches before it."""
-
 
 class _Work(Protocol):
     @property
@@ -80,7 +77,4 @@ def _call(function: Callable[[_Item], Result], item: _Item) -> Result:
 
 
 def _call_each(function: Callable[[_Item], Result], items: list[_Item]) -> list[Result]:
-    # A worker has its own copy of the series, which does not know what earlier calls have done.
-    if stretch := items[0].stretch:
-        stretch.release_earlier()
     return [function(item) for item in items]

@@ -98,7 +98,9 @@ class Workspace:
         receipts: dict[str, Receipt] = {}
         with closing(done):
             for key in keys:
-                yield receipts[key] if key in receipts else receipts.setdefault(key, next(done))
+                if key not in receipts:
+                    receipts[key] = next(done)
+                yield receipts[key]
 
     def publish(
         self,

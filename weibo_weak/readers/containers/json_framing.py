@@ -18,6 +18,7 @@ from weibo_weak.scanning import copy, openings, skip
 MISSING, STRING, ESCAPED, LITERAL, NESTED = range(5)
 _QUOTE, _BACKSLASH, _COLON, _COMMA, _LF, _BRACE, _BRACKET = b'"\\:,\n{['
 _MINUS, _PLUS, _POINT, _ZERO, _NINE, _E, _U, _N = b"-+.09eun"
+_TO_CLOSING = ord("}") - _BRACE  # The same for a bracket.
 _ODD = -1
 _DEEPEST = 60
 _MOST_KEYS, _KEY_BYTES = 1024, 1 << 16
@@ -169,7 +170,11 @@ def _scan(
     spans: NDArray[np.int32],
     kinds: Bytes,
 ) -> int:
-    """Returns the new `count` of keys. Bit `i` of `objects` is set if level `depth - i` is one."""
+    """Fill in the fields of `Cells`, and return the new `count` of keys.
+
+    The lowest bit of `objects` tells an object from a list at this `depth`, the next bit one level
+    further out, and so on. A line is odd if its loop ends anywhere but at depth 0 and a line feed.
+    """
     for line in range(len(is_odd)):
         at = start = bounds[line]
         depth, objects, key, column = 0, 0, -1, -1
@@ -207,14 +212,17 @@ def _scan(
             else:
                 depth, objects, kind = depth + 1, objects << 1 | (byte == _BRACE), NESTED
                 at = _after_blanks(data, at + 1)
-                if data[unsigned(at)] != byte + 2:
+                if data[unsigned(at)] != byte + _TO_CLOSING:
                     continue
             while at != _ODD:  # Close whatever ends here.
                 if depth == 1 and column >= 0:
                     spans[column, line, 0], spans[column, line, 1] = start, at
                     kinds[column, line] = kind
                 at = _after_blanks(data, at)
-                if depth == 0 or data[unsigned(at)] != (_BRACE if objects & 1 else _BRACKET) + 2:
+                if (
+                    depth == 0
+                    or data[unsigned(at)] != (_BRACE if objects & 1 else _BRACKET) + _TO_CLOSING
+                ):
                     break
                 at, depth, objects, kind = at + 1, depth - 1, objects >> 1, NESTED
             if at == _ODD or depth == 0 or data[unsigned(at)] != _COMMA:

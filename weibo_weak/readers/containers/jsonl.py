@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from weibo_weak.readers import limits
 from weibo_weak.readers.batches import (
@@ -124,18 +125,7 @@ class JsonLines(TextReader):
         lines = block if block.endswith(b"\n") else block + b"\n"
         table, cells = self._table(lines, keys, wanted)
         fields, bounds = self._fields_of(table), cells.bounds
-        texts = [table.columns.index(name) for name in fields.roles["text"]]
-        is_text = cells.kinds[texts] != NESTED
-        if "longText" in fields.roles["text"]:  # It may be a text, a flag, or an object around one.
-            at = fields.roles["text"].index("longText")
-            is_text[at] &= cells.kinds[texts[at]] != LITERAL
-            if "longText" not in wanted:
-                unwrapped = table["longText"].str.extract(_LONG_TEXT)
-                is_text[at] |= unwrapped.is_not_null().to_numpy()
-                table = table.with_columns(unwrapped.fill_null(table["longText"]))
-        sizes = np.diff(bounds)
-        is_row = ~cells.is_odd & is_text.all(axis=0) & cells.kinds[texts].any(axis=0)
-        is_row &= sizes <= limits.MESSAGE_BYTES
+        table, is_row = _with_plain_texts(table, cells, fields.roles["text"], wanted)
         rows = RowBatch.of(table, fields, wanted).rows
         if not is_row.all():
             rows = rows.filter(is_row)
@@ -147,13 +137,13 @@ class JsonLines(TextReader):
         if len(odd) > rows.height // 100:
             parts += gather(self, self._parse(block, before), wanted)
         else:
-            places, done = is_row.cumsum() if odd else sizes, 0
-            for at, line in odd:
-                parts.append(RowBatch(rows[done : places[at]], fields))
+            places, done = np.flatnonzero(is_row).searchsorted([at for at, _ in odd]), 0
+            for (at, line), place in zip(odd, places.tolist(), strict=True):
+                parts.append(RowBatch(rows[done:place], fields))
                 parts += gather(self, self._parse(line, before + at), wanted)
-                done = places[at]
+                done = place
             parts.append(RowBatch(rows[done:], fields))
-        parts[0].lines = len(sizes) - (lines is not block)
+        parts[0].lines = len(is_row) - (lines is not block)
         return parts
 
     def _table(self, lines: bytes, keys: Keys, wanted: Sequence[str]) -> tuple[pl.DataFrame, Cells]:
@@ -196,6 +186,23 @@ class JsonLines(TextReader):
                 yield self.reject(number, DAMAGED_JSON, line)
             except RecursionError:
                 yield self.reject(number, TOO_DEEP, line)
+
+
+def _with_plain_texts(
+    table: pl.DataFrame, cells: Cells, texts: Sequence[str], wanted: Sequence[str]
+) -> tuple[pl.DataFrame, NDArray[np.bool_]]:
+    """The table with its long texts unwrapped, and which lines are one message with a text."""
+    kinds = cells.kinds[[table.columns.index(name) for name in texts]]
+    is_text = kinds != NESTED
+    if "longText" in texts:  # It may be a text, a flag, or an object around one.
+        at = texts.index("longText")
+        is_text[at] &= kinds[at] != LITERAL
+        if "longText" not in wanted:
+            unwrapped = table["longText"].str.extract(_LONG_TEXT)
+            is_text[at] |= unwrapped.is_not_null().to_numpy()
+            table = table.with_columns(unwrapped.fill_null(table["longText"]))
+    is_short = np.diff(cells.bounds) <= limits.MESSAGE_BYTES
+    return table, ~cells.is_odd & is_short & is_text.all(axis=0) & kinds.any(axis=0)
 
 
 def _pieces(block: bytes) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,7 +18,7 @@ from weibo_weak.readers.gold import read_gold_files
 from weibo_weak.recipe import PathLike, RecipeLike, load_recipe
 from weibo_weak.stages.label.candidates import candidates_again, candidates_of
 from weibo_weak.stages.label.checks import check_classes, check_votes, sample_notes
-from weibo_weak.stages.label.tasks import PART_ROWS, choose, shuffle, tally
+from weibo_weak.stages.label.tasks import LACKS_TEXTS, PART_ROWS, choose, shuffle, tally
 from weibo_weak.store.buckets import BUCKETS, Buckets, bucket_ranges
 from weibo_weak.store.folders import write_file
 from weibo_weak.store.manifest import Manifest, digest
@@ -30,6 +31,14 @@ from weibo_weak.text.identity import Hashes
 # Not in the manifest, since other excluded texts need not make later stages out of date.
 EXCLUDED_FILE = "excluded.bin"
 _RANGE_ROWS = 200_000
+
+
+class _Range(NamedTuple):
+    """Some buckets, the file of their distinct `texts`, and what the sample takes from them."""
+
+    buckets: Buckets
+    texts: Path
+    quota: Quota
 
 
 def label(
@@ -95,11 +104,16 @@ def label(
         check_classes(dump, available, dropped)
 
         quotas = share_out(found, settings)
-        shares = [each for each in zip(ranges, tallied, quotas, strict=True) if each[2].total]
-        sampled = _sample(space, files, shares, pool, labeller)
-        if not all(receipt.files for receipt in sampled):
-            files = candidates_again(dump, extraction, space, shares[-1][0][1] / BUCKETS)
-            sampled = _sample(space, files, shares, f"{pool}, read again", labeller)
+        ranges_used = [
+            _Range(buckets, receipt.files[0].path, quota)
+            for buckets, receipt, quota in zip(ranges, tallied, quotas, strict=True)
+            if quota.total
+        ]
+        sampled = _sample(space, files, ranges_used, pool, labeller)
+        if total_counts(sampled)[LACKS_TEXTS]:
+            _, last_bucket = ranges_used[-1].buckets
+            files = candidates_again(dump, extraction, space, last_bucket / BUCKETS)
+            sampled = _sample(space, files, ranges_used, f"{pool}, read again", labeller)
         chosen = [receipt.files[0] for receipt in sampled]
         rows, paths = sum(file.part.rows for file in chosen), [file.path for file in chosen]
         recent = space.runtime.recent
@@ -131,17 +145,14 @@ def label(
 def _sample(
     space: Workspace,
     candidates: list[Stored],
-    shares: list[tuple[Buckets, Receipt, Quota]],
+    ranges: list[_Range],
     pool: str,
     labeller: Labeller,
 ) -> list[Receipt]:
-    """Take its quota from each range of buckets, whose receipt is that of `tally`."""
+    """Take its quota from each range."""
     paths = [file.path for file in candidates if not is_surplus(file)]
     aliases = labeller.lexicon.aliases
-    tasks = [
-        Task(choose, (paths, r, tallied.files[0].path, quota, aliases), [pool, r, quota])
-        for r, tallied, quota in shares
-    ]
+    tasks = [Task(choose, (paths, *r, aliases), [pool, r.buckets, r.quota]) for r in ranges]
     return space.run(tasks, "label: sample", keep=False)
 
 

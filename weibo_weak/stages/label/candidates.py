@@ -56,8 +56,8 @@ def candidates_again(
     except InputError as error:
         raise InputError(f"Ingest kept the texts of a smaller sample only. {error}") from None
     limits = [share] * (len(extraction.labeller.classes) + 1)
-    keeper, keeping = keep_candidates(extraction, limits), digest([extraction.identity, share])
-    tasks = [plan.task(reading, keeper, keeping) for reading in plan.readings()]
+    keeper, identity = keep_candidates(extraction, limits), digest([extraction.identity, share])
+    tasks = [plan.task(reading, keeper, identity) for reading in plan.readings()]
     return written_files(space.run(tasks, "label: read again", keep=False))
 
 

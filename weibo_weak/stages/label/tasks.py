@@ -18,6 +18,7 @@ from weibo_weak.store.recent import RecentParts
 from weibo_weak.store.tasks import Outcome, Stored, Task
 from weibo_weak.text.identity import Hashes
 
+LACKS_TEXTS = "lacks texts"
 PART_ROWS = 50_000
 _PART_BYTES = 16 << 20
 
@@ -53,12 +54,12 @@ def choose(
 ) -> Outcome:
     """Write a quota of the `texts` that `tally` listed, by bucket of the hash that shuffles.
 
-    Nothing is written if `candidates` lack a copy of one.
+    If `candidates` lack a copy of one, it writes nothing and counts `LACKS_TEXTS`.
     """
     chosen = sample.lowest_ranks(pl.read_ipc(texts.read_bytes()), quota)
     rows = merge_copies(bucket_pieces(candidates, buckets), chosen, aliases)
     if rows is None:
-        return Outcome()
+        return Outcome(counts={LACKS_TEXTS: 1})
     labelled = rows.drop_nulls("label").group_by("source", "label").len().sort("source", "label")
     return Outcome({"chosen": write_buckets(rows, "rank", folder / "chosen")}, data=labelled.rows())
 
