@@ -8,6 +8,7 @@ import weibo_weak
 from weibo_weak import SentimentClassifier
 from weibo_weak.errors import InputError
 from weibo_weak.models.folder import load_model
+from weibo_weak.models.word_order import leanings
 from weibo_weak.network.lanes import LaneTrainer
 from weibo_weak.text.lexicon import Lexicon, written
 from weibo_weak.training import checkpoints
@@ -44,14 +45,30 @@ def test_emoticons_of_the_lexicon_lean_to_their_own_side(run, default_run, name)
     chances = SentimentClassifier.load(folders.get(name, name)).predict_proba(
         [*map(written, signs)]
     )
-    leanings = dict(zip(signs, np.sign(chances[:, -1] - chances[:, 0]), strict=True))
+    sides = dict(zip(signs, np.sign(chances[:, -1] - chances[:, 0]), strict=True))
     # Labelled messages have taught the ready model that a few of these changed their meaning.
     changed = {
         name for period in Lexicon.load().periods for name in period.neither + period.negative
     }
-    assert {name for name in signs if leanings[name] != signs[name]} <= (
+    assert {name for name in signs if sides[name] != signs[name]} <= (
         changed if name == "ready" else set()
     )
+
+
+def test_an_unlisted_emoticon_leans_as_its_texts_do_even_by_a_sample(run, tmp_path, monkeypatch):
+    texts = pl.read_parquet(run.folder / "messages/**/*.parquet").select("text")
+    planted = texts.with_columns(pl.col("text").str.replace("[泪]", "[泪][乌云]", literal=True))
+    planted.write_parquet(tmp_path / "dump.parquet")
+    weibo_weak.run(RECIPE, dump=tmp_path / "dump.parquet", out=tmp_path / "run", until="encode")
+
+    def negative_chance(rows):
+        monkeypatch.setattr(leanings, "_ROWS_FOR_EACH", rows)
+        weibo_weak.pretrain(tmp_path / "run/shards", tmp_path / str(rows), recipe=RECIPE)
+        return SentimentClassifier.load(tmp_path / str(rows)).predict_proba(["[乌云]"])[0, 0]
+
+    by_some, by_all = negative_chance(64), negative_chance(10**6)
+    assert by_all > 0.6
+    assert 0 < abs(by_some - by_all) < 0.1
 
 
 def test_shards_keep_each_rows_features_in_order(run):
@@ -61,12 +78,13 @@ def test_shards_keep_each_rows_features_in_order(run):
     np.testing.assert_equal(batch.sequences.flat().to_dense(width), batch.features.to_dense(width))
 
 
-def test_one_thread_and_an_interruption_change_no_weight(run, tmp_path, monkeypatch):
+@pytest.mark.parametrize("step", [2, 6], ids=["in the first epoch", "in a later one"])
+def test_one_thread_and_an_interruption_change_no_weight(run, tmp_path, monkeypatch, step):
     fit, steps = LaneTrainer.fit, []
 
     def interrupted(*arguments):
         steps.append(None)
-        if len(steps) == 6:
+        if len(steps) == step:
             raise KeyboardInterrupt
         return fit(*arguments)
 

@@ -1,7 +1,7 @@
 """Training the word-order network on several threads, with the same result for any number.
 
 A batch is cut into a fixed number of lanes. First each lane finds the gradients of its own rows.
-Then each updates its own share of the weights, adding up the lanes in their order. Which thread
+Then each thread updates its share of the weights, adding up the lanes in their order. Which thread
 runs a lane changes no arithmetic.
 """
 
@@ -15,7 +15,14 @@ from numpy.typing import NDArray
 from weibo_weak.jit import inline, kernel, unsigned
 from weibo_weak.network import vectors
 from weibo_weak.network.convolution import AHEAD, Dense, Floats, aligned
-from weibo_weak.network.lessons import Desk, Learner, Lessons, add_gradients
+from weibo_weak.network.lessons import (
+    Desk,
+    Learner,
+    Lessons,
+    add_gradients,
+    add_layer_gradients,
+    desk_of_lane,
+)
 from weibo_weak.network.rounds import NO_TASK, Rounds, finish, lane_of, next_task, piece
 from weibo_weak.network.sequences import Sequences
 from weibo_weak.network.threads import LANES, Crew
@@ -58,7 +65,7 @@ class LaneTrainer:
     ) -> None:
         self.embedding, self._prior = embedding, prior
         self._batch, self._emoticon_weight = batch, emoticon_weight
-        size = -(-sum(part.size for part in dense) // (16 * LANES)) * 16 * LANES
+        size = -(-sum(part.size for part in dense) // 16) * 16  # Whole cache lines.
         self._weights, *self._moments = aligned(3 * size).reshape(3, size)
         self._gradients = aligned(LANES * size).reshape(LANES, size)
         self._squares = np.full(len(embedding), FIRST_SQUARE, np.float32)
@@ -117,10 +124,10 @@ class LaneTrainer:
         learner = Learner(
             self.embedding, self.dense, self._prior, np.float32(self._emoticon_weight)
         )
+        shared = Desk.of(self.dense, self._batch, most_tokens)
 
         def work() -> None:
-            desk = Desk.of(self.dense, -(-self._batch // LANES), most_tokens)
-            owned = np.empty((most_ids + 1, 2), np.int64)
+            desk, owned = shared.for_thread(), np.empty((most_ids + 1, 2), np.int64)
             rounds.work(partial(_take_tasks, learner, rows, rounds, found, optimisers, desk, owned))
 
         crew.together(work)
@@ -154,16 +161,17 @@ def _take_tasks(
             first, last = piece(start, stop, task, LANES)
             token = texts.offsets[first] - texts.offsets[start]
             gradients, by_token = found.dense[task], found.by_token[token * width :]
-            found.losses[task] += add_gradients(
-                learner, rows, first, last, desk, gradients, by_token
-            )
+            own = desk_of_lane(desk, gradients, first - start)
+            loss = add_gradients(learner, rows, first, last, own, gradients, by_token)
+            found.losses[task] += loss
             for at in range(texts.offsets[last] - texts.offsets[first]):
                 gradient = load(shape, by_token, at * width)
                 square = dot(gradient, gradient) / np.float32(width)
                 found.token_squares[unsigned(token + at)] = square
         else:
-            first, last = piece(0, LANES, task - LANES, rounds.shares)
-            _adam(optimisers, found.flat, first, last, optimisers.dense_rates[number])
+            share, rate = (task - LANES, rounds.shares), optimisers.dense_rates[number]
+            _move_dense(optimisers, found, desk, stop - start, share, rate)
+            first, last = piece(0, LANES, share[0], share[1])
             ours = owned[: _own(texts, start, stop, first, last, owned)]
             rate = optimisers.embedding_rates[number]
             _adagrad(shape, learner.embedding, optimisers.squares, ours, found, rate)
@@ -171,14 +179,33 @@ def _take_tasks(
 
 
 @inline
-def _adam(
-    optimisers: _Optimisers, gradients: Floats, first_lane: int, last_lane: int, rate: Any
+def _move_dense(
+    optimisers: _Optimisers, found: _Found, desk: Desk, rows: int, share: tuple[int, int], rate: Any
 ) -> None:
-    """Update these lanes' share of the weights, and clear its gradients."""
+    """Update one share, of so many, of each kind of dense weights."""
+    (number, shares), first_lane = share, found.dense[0]
+    gates, filters, hidden, head, emoticons = first_lane
+    units, outputs = piece(0, len(hidden), number, shares), piece(0, len(head), number, shares)
+    add_layer_gradients(desk, rows, first_lane, units, outputs)
+    at_hidden = gates.size + filters.size
+    at_head, at_emoticons = at_hidden + hidden.size, at_hidden + hidden.size + head.size
+    for start, (first, last), row_size, lanes in (
+        (0, piece(0, at_hidden, number, shares), 1, LANES),
+        (at_hidden, units, hidden.shape[1], 1),
+        (at_head, outputs, head.shape[1], 1),
+        (at_emoticons, piece(0, emoticons.size, number, shares), 1, LANES),
+    ):
+        _adam(
+            optimisers, found.flat[:lanes], start + first * row_size, start + last * row_size, rate
+        )
+
+
+@inline
+def _adam(optimisers: _Optimisers, gradients: Floats, start: int, stop: int, rate: Any) -> None:
+    """Update a range of the weights by the sum of some lanes' `gradients`, and clear those."""
     weights, means, variances = optimisers.weights, optimisers.means, optimisers.variances
-    start, stop = len(weights) // LANES * first_lane, len(weights) // LANES * last_lane
     total = gradients[0]
-    for lane in range(1, LANES):
+    for lane in range(1, len(gradients)):
         for at in range(unsigned(start), unsigned(stop)):
             total[at] += gradients[lane, at]
             gradients[lane, at] = 0

@@ -1,6 +1,8 @@
 """The word-order network's loss and gradients, for the few rows of one lane.
 
-The head is too large for the nearest cache, so it is applied to all those rows at once.
+The head is too large for the nearest cache, so it is applied to all those rows at once. Its
+gradient and the hidden layer's are larger than the errors and inputs that they are made of. So
+lanes pass on only those, and `add_layer_gradients` multiplies them for the whole batch.
 """
 
 import math
@@ -25,6 +27,9 @@ from weibo_weak.network.convolution import (
 from weibo_weak.network.products import add_product
 from weibo_weak.network.sequences import Sequences
 from weibo_weak.network.vectors import FLOATS, add, dots, load, store
+
+# This far below the highest logit, a probability is as good as 0.
+_LOWEST_LOGIT = np.float32(-30)
 
 
 class Lessons(NamedTuple):
@@ -53,7 +58,7 @@ class Learner(NamedTuple):
 
 
 class Desk(NamedTuple):
-    """Scratch space for one lane: its texts' rooms end to end, and their outputs' errors."""
+    """Scratch space for a batch: its texts' rooms end to end, and their outputs' errors."""
 
     rooms: Room
     errors: Floats
@@ -63,6 +68,21 @@ class Desk(NamedTuple):
         """For up to `rows` texts with up to `tokens` tokens in all."""
         rooms = Room.sized(len(dense.filters), rows, tokens)
         return cls(rooms, aligned(rows * len(dense.head)))
+
+    def for_thread(self) -> Self:
+        """The same space for what each text has once, and new space for what its tokens have."""
+        rooms, size = self.rooms, len(self.rooms.sums)
+        own = rooms._replace(sums=aligned(size), vectors=aligned(size), filtered=aligned(size))
+        return self._replace(rooms=own)
+
+
+@inline
+def desk_of_lane(desk: Desk, dense: Dense, place: int) -> Desk:
+    """The part of `desk` for a lane that begins at this `place` in its batch."""
+    narrow, wide, sums, vectors, filtered, summary, errors = desk.rooms
+    own = place * dense.head.shape[1]
+    rooms = Room(narrow, wide, sums, vectors, filtered, summary[own:], errors[own:])
+    return Desk(rooms, desk.errors[place * len(dense.head) :])
 
 
 @inline
@@ -76,13 +96,30 @@ def _room(rooms: Room, texts: Sequences, start: int, row: int) -> Room:
 
 
 @inline
+def _exp(value: Any) -> Any:
+    """`math.exp` of a value up to 0, in steps that a loop can take for many values at once.
+
+    It is Padé's fraction for a sixteenth of the value, to the power of 16.
+    """
+    small = max(value, _LOWEST_LOGIT) * np.float32(1 / 16)
+    even = np.float32(120) + np.float32(12) * small * small
+    odd = (np.float32(60) + small * small) * small
+    root = (even + odd) / (even - odd)
+    root *= root
+    root *= root
+    root *= root
+    return root * root
+
+
+@inline
 def _softmax(values: Floats, weight: Any) -> float:
     """Turn logits into `weight` times their probabilities. Gives the log of the normaliser."""
     highest, total = values[0], np.float32(0)
     for at in range(len(values)):
         highest = max(highest, values[at])
     for at in range(len(values)):
-        values[at] = math.exp(values[at] - highest)
+        values[at] = _exp(values[at] - highest)
+    for at in range(len(values)):
         total += values[at]
     for at in range(len(values)):
         values[at] *= weight / total
@@ -150,10 +187,13 @@ def add_gradients(
     gradients: Dense,
     by_token: Floats,
 ) -> float:
-    """The summed loss of rows `start` up to `stop`. `by_token` gets their tokens' gradients."""
+    """The summed loss of rows `start` up to `stop`. `by_token` gets their tokens' gradients.
+
+    The `gradients` of the hidden layer and the head are left to `add_layer_gradients`.
+    """
     (embedding, dense, prior, _), (rooms, errors), texts = learner, desk, rows.texts
     count, outputs, width = stop - start, len(dense.head), len(rooms.narrow) * FLOATS
-    half, whole = 3 * width, 6 * width
+    whole = 6 * width
     for row in range(start, stop):
         room = _room(rooms, texts, start, row)
         forward(embedding, dense, texts, row, room)
@@ -168,16 +208,23 @@ def add_gradients(
     for at in range(count * whole):
         rooms.errors[unsigned(at)] = 0
     add_product(rooms.errors, errors, dense.head, (whole, outputs, 1, whole), (count, used, whole))
-    add_product(
-        gradients.head, errors, rooms.summary, (whole, 1, outputs, whole), (used, count, whole)
-    )
     for row in range(start, stop):
         backward_hidden(dense, _room(rooms, texts, start, row))
-    units = rooms.errors[half:]
-    add_product(
-        gradients.hidden, rooms.summary, units, (half, 1, whole, whole), (half, count, half)
-    )
     for row in range(start, stop):
         at = (texts.offsets[row] - texts.offsets[start]) * width
         backward(dense, texts, row, _room(rooms, texts, start, row), gradients, by_token, at)
     return loss
+
+
+@inline
+def add_layer_gradients(
+    desk: Desk, count: int, gradients: Dense, units: tuple[int, int], outputs: tuple[int, int]
+) -> None:
+    """From the `count` texts of a batch, for some rows of the hidden layer and of the head."""
+    rooms, (every, whole) = desk.rooms, gradients.head.shape
+    half, (first, last) = whole // 2, units
+    steps, sizes = (half, 1, whole, whole), (last - first, count, half)
+    add_product(gradients.hidden[first:], rooms.summary[first:], rooms.errors[half:], steps, sizes)
+    first, last = outputs
+    steps, sizes = (whole, 1, every, whole), (last - first, count, whole)
+    add_product(gradients.head[first:], desk.errors[first:], rooms.summary, steps, sizes)

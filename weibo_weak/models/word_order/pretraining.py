@@ -3,6 +3,8 @@
 Both rates fall evenly to zero, so the last weights are the ones that are kept.
 """
 
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -13,12 +15,13 @@ from weibo_weak.errors import InputError
 from weibo_weak.history import Check, PretrainHistory
 from weibo_weak.models.network import Pretrained, Pretraining
 from weibo_weak.models.word_order import Encoded, WordOrder
+from weibo_weak.models.word_order.leanings import Leanings
 from weibo_weak.models.word_order.start import Emoticons, first_emoticons, first_weights, prior_of
 from weibo_weak.network.bags import Bags
 from weibo_weak.network.convolution import Floats
 from weibo_weak.network.lanes import LaneTrainer
 from weibo_weak.network.lessons import Lessons
-from weibo_weak.network.softmax import fit_temperature, log_softmax, softmax
+from weibo_weak.network.softmax import fit_temperature, log_softmax
 from weibo_weak.network.threads import LANES, Crew, slices
 from weibo_weak.training.checkpoints import Checkpoint
 from weibo_weak.training.schedule import check_for_divergence
@@ -26,12 +29,9 @@ from weibo_weak.training.shards import Batch, Shards
 
 _DENSE_RATE = 0.006
 _EMOTICON_WEIGHT = 0.25
-_FEATURE_DROPOUT = 0.1
+_FEATURE_DROPOUT = 26 / 256  # One random byte decides for a feature.
 # A small dump gets smaller batches, so that an epoch still has this many steps.
 _MOST_BATCH, _FEWEST_STEPS = 128, 200
-# An emoticon seen this many times is given half of the leaning that its rows suggest.
-_DOUBT = 30
-_LEANING_WEIGHT, _LEANING_SHARDS = 1.0, 8
 _PIECE_ROWS = 4096
 
 
@@ -63,14 +63,19 @@ def pretrain(job: Pretraining) -> Pretrained:
         checkpoint = Checkpoint(job.checkpoint)
         done = checkpoint.resume(trainer.state(), _Progress())
         advance(done.shards_done)
-        for rows in shards.for_training(
-            lambda shard, place: _lessons(shard, start, known, [settings.seed, place]),
-            crew,
-            seed=settings.seed,
-            epochs=settings.epochs,
-            held_back=held_back,
-            done=done.shards_done,
-        ):
+        leanings = Leanings(shards, start)
+
+        def prepare(shard: Batch, place: int) -> Lessons:
+            leanings.note(shard, place)
+            return _lessons(shard, start, known, [settings.seed, place])
+
+        each_shard = partial(
+            shards.for_training, prepare, crew, seed=settings.seed, held_back=held_back
+        )
+        if done.shards_done < shards.count:  # The leanings need the shards before a checkpoint too.
+            for _ in islice(each_shard(epochs=1, done=0), min(done.shards_done, leanings.shards)):
+                pass
+        for rows in each_shard(epochs=settings.epochs, done=done.shards_done):
             epoch = done.shards_done // shards.count
             fading = 1 - done.shards_done / total, 1 - (done.shards_done + 1) / total
             done.loss += trainer.fit(rows, (settings.rate, _DENSE_RATE), fading, crew)
@@ -81,7 +86,7 @@ def pretrain(job: Pretraining) -> Pretrained:
                 trained = _packed(trainer, prior, crew)
                 check_for_divergence(loss, trained.scales, settings.rate)
                 if epoch == 0 and not job.start:
-                    _set_leanings(trainer.dense.emoticons, trained, shards, start, crew)
+                    leanings.write(trainer.dense.emoticons, trained, crew)
                     trained = trained.replacing(emoticons=trainer.dense.emoticons)
                 scores = _loss_and_accuracy(trained.logits(validation), wanted)
                 done.curve.append(Check((epoch + 1) * done.rows, rate, loss, *scores))
@@ -154,35 +159,6 @@ def _lessons(batch: Batch, start: Emoticons, known: int, seed: list[int]) -> Les
     useful = (batch.labels >= 0) | (targets(batch).sizes > 0)
     batch = batch if useful.all() else batch.take(np.flatnonzero(useful))
     texts, evidence = _encoded(batch, start)
-    chances = np.random.default_rng(seed).random(len(texts.features.ids), np.float32)
-    texts = texts._replace(features=texts.features.only(chances >= _FEATURE_DROPOUT))
-    return Lessons(
-        texts,
-        evidence,
-        batch.probabilities,
-        targets(batch),
-    )
-
-
-def _set_leanings(
-    weights: NDArray[Any], network: WordOrder, shards: Shards, start: Emoticons, crew: Crew
-) -> None:
-    """Weigh each emoticon outside the lexicon by how the texts that it comes with are scored."""
-
-    def score(number: int) -> tuple[Bags, NDArray[np.float64]]:
-        batch = shards.read(number)
-        assert batch.sequences is not None
-        bare = Encoded(batch.sequences, batch.emoticons.only(batch.emoticons.ids < 0))
-        return batch.emoticons, softmax(network.logits(bare))
-
-    sums, everything = np.zeros((len(shards.emoticons), weights.shape[1])), 0.0
-    for emoticons, chances in crew.map(score, range(min(shards.count, _LEANING_SHARDS))):
-        np.add.at(sums, emoticons.ids, chances[emoticons.owners()])
-        everything += chances.sum(axis=0)
-    usual = everything / np.sum(everything)
-    shares = (sums + _DOUBT * usual) / (sums.sum(axis=1, keepdims=True) + _DOUBT)
-    lexicon = start.vocabulary.text.lexicon
-    free = (start.rows >= 0) & ~np.isin(
-        shards.emoticons, [*lexicon.meanings(), *lexicon.unreliable]
-    )
-    weights[start.rows[free]] = _LEANING_WEIGHT * np.log(shares / usual)[free]
+    draws = np.frombuffer(np.random.default_rng(seed).bytes(len(texts.features.ids)), np.uint8)
+    texts = texts._replace(features=texts.features.only(draws >= round(256 * _FEATURE_DROPOUT)))
+    return Lessons(texts, evidence, batch.probabilities, targets(batch))

@@ -10,6 +10,7 @@ from weibo_weak.errors import TrainingError
 from weibo_weak.models.network import Pretraining
 from weibo_weak.models.word_order import WordOrder
 from weibo_weak.network.convolution import Dense, Floats, aligned
+from weibo_weak.network.threads import slices
 from weibo_weak.text.buffers import Strings
 from weibo_weak.text.features import EMOTICON
 from weibo_weak.text.vocabulary import Vocabulary, only_emoticons
@@ -19,6 +20,7 @@ _PART_GATES = 1.0, 0.5, 1.3, 0.4, 0.7
 _NEGATION_GATES = 1.0, -0.5, 0.6, 0.7
 _EMBEDDING_SPREAD = 0.03
 _NEUTRAL_PRIOR = 1.0
+_PIECE_ROWS = 4096
 # What an emoticon of the lexicon adds to the logit of its class, until rows say otherwise.
 _LEXICON_WEIGHT = 2.5
 # A rarer name in brackets may be anything that someone typed.
@@ -52,14 +54,17 @@ def first_weights(job: Pretraining, emoticons: Callable[[], Emoticons]) -> tuple
     width = len(earlier.scales) if isinstance(earlier, WordOrder) else job.settings.width
     outputs = len(shards.classes) + min(job.settings.emoticons, len(shards.emoticons))
 
-    def normal(rows: int, columns: int, spread: float) -> Floats:
+    def drawn(rows: int, columns: int, spread: float) -> Floats:
+        """Uniform weights, which are far quicker to draw than normal ones of this spread."""
         weights = aligned(rows * columns).reshape(rows, columns)
-        random.standard_normal(dtype=np.float32, out=weights)
-        weights *= spread
+        for some in slices(rows, _PIECE_ROWS):
+            piece = random.random(dtype=np.float32, out=weights[some])
+            piece -= 0.5
+            piece *= spread * 12**0.5
         return weights
 
-    embedding = normal(features, width, _EMBEDDING_SPREAD)
-    head = normal(outputs, 6 * width, (6 * width) ** -0.5)
+    embedding = drawn(features, width, _EMBEDDING_SPREAD)
+    head = drawn(outputs, 6 * width, (6 * width) ** -0.5)
     if job.start and isinstance(earlier, WordOrder):
         if len(earlier.embedding) != features:
             raise TrainingError(shards.other_vocabulary())
@@ -68,7 +73,7 @@ def first_weights(job: Pretraining, emoticons: Callable[[], Emoticons]) -> tuple
         dense = earlier.dense._replace(gates=earlier.tensors()["gates"], head=head)
     else:
         gates = np.outer(np.outer(_PART_GATES, _NEGATION_GATES), np.ones(width)).astype(np.float32)
-        filters, hidden = (normal(n * width, 3 * width, (3 * width) ** -0.5) for n in (1, 3))
+        filters, hidden = (drawn(n * width, 3 * width, (3 * width) ** -0.5) for n in (1, 3))
         dense = Dense(gates, filters, hidden, head, emoticons().weights)
     return embedding, dense
 
