@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import caching, cgutils, codegen, compiler, event
+from numba.core.typed_passes import NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,6 +21,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels allocate nothing, so they can do without reference counts, which would otherwise be
 # updated atomically for every array that one kernel hands to another.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+# They serve arithmetic on whole arrays, and inner functions. Kernels have neither.
+_UNUSED_PASSES = NopythonRewrites, InlineClosureLikes
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"\nfrom weibo_weak([\w.]*) import (\([^)]*|.*)")
@@ -80,6 +84,12 @@ class _Compiler(compiler.Compiler):  # type: ignore[misc]
         self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
+
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0] not in _UNUSED_PASSES]
+        pipeline.finalize()
+        return [pipeline]
 
 
 @cache

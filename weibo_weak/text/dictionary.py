@@ -110,10 +110,14 @@ def _load(user_words: str) -> Tables:
     return Tables(**{name: frozen(a) for name, a in safetensors.numpy.load(content).items()})
 
 
-def _compile(dictionary: bytes, user_words: str) -> Tables:
-    with warnings.catch_warnings(action="ignore"):
-        import jieba
-        from jieba import finalseg
+def _counted_words(dictionary: bytes, user_words: str) -> tuple[dict[str, int], int]:
+    """The frequency of each word, and the total by which jieba divides them."""
+    if not user_words:  # jieba would also list every word's beginnings, which takes half a second.
+        cells = dictionary.decode().split()
+        counts = list(map(int, cells[1::3]))
+        return dict(zip(cells[::3], counts, strict=True)), sum(counts)
+    import jieba
+    from jieba import finalseg
 
     # jieba itself reads the words, so that a missing frequency gets the value jieba would give.
     tokenizer = jieba.Tokenizer()
@@ -126,7 +130,14 @@ def _compile(dictionary: bytes, user_words: str) -> Tables:
     finally:
         finalseg.Force_Split_Words = others
     words = {word: count for word, count in tokenizer.FREQ.items() if count or word in split}
+    return words, tokenizer.total
 
+
+def _compile(dictionary: bytes, user_words: str) -> Tables:
+    with warnings.catch_warnings(action="ignore"):
+        from jieba import finalseg
+
+    words, total = _counted_words(dictionary, user_words)
     counts = np.array(list(words.values()))
     lengths = np.array(list(map(len, words)))
     points = np.minimum(np.frombuffer("".join(words).encode("utf-32-le"), np.uint32), 0xFFFF)
@@ -137,7 +148,7 @@ def _compile(dictionary: bytes, user_words: str) -> Tables:
 
     distinct, ranks = np.unique(np.concatenate([[0], counts]), return_inverse=True)
     # math.log, not np.log: a difference in the last bit would turn some ties the other way.
-    logs = [math.log(count) - math.log(tokenizer.total) for count in [*distinct[1:].tolist(), 1]]
+    logs = [math.log(count) - math.log(total) for count in [*distinct[1:].tolist(), 1]]
     emissions = [
         [finalseg.emit_P[state].get(chr(point), finalseg.MIN_FLOAT) for state in "BMES"]
         for point in [0] * FIRST_DIGIT + alphabet
