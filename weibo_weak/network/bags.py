@@ -33,6 +33,11 @@ class Bags(NamedTuple):
         return cls(ids.astype(np.int32), np.arange(len(ids) + 1, dtype=np.int64))
 
     @classmethod
+    def empty(cls, rows: int) -> Self:
+        """So many bags without any id."""
+        return cls(np.empty(0, np.int32), np.zeros(rows + 1, np.int64))
+
+    @classmethod
     def join(cls, pieces: Sequence["Bags"]) -> Self:
         """The rows of `pieces`, one after another."""
         sizes = np.concatenate([[0], *(piece.sizes for piece in pieces)])

@@ -144,9 +144,8 @@ class Shards:
             values = scores.flatten().to_numpy().reshape(-1, len(self.classes))
             is_scored = np.asarray(scores.is_valid())
             probabilities[is_scored] = values
-        no_bags = Bags(np.empty(0, np.int32), np.zeros(len(labels) + 1, np.int64))
         batch = Batch(
-            Bags.of(table["features"]) if "features" in self._columns else no_bags,
+            Bags.of(table["features"]) if "features" in self._columns else Bags.empty(len(labels)),
             labels,
             Bags.of(table["emoticons"]),
             probabilities,

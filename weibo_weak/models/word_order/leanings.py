@@ -66,8 +66,7 @@ class Leanings:
         """Overwrite the `weights` of each emoticon outside the lexicon."""
 
         def score(sample: _Sample) -> NDArray[np.float64]:
-            none = Bags(np.empty(0, np.int32), np.zeros(sample.texts.rows + 1, np.int64))
-            return softmax(network.logits(Encoded(sample.texts, none)))
+            return softmax(network.logits(Encoded(sample.texts, Bags.empty(sample.texts.rows))))
 
         samples = [self._samples[place] for place in range(self.shards)]
         sums, everything = np.zeros((len(self._rows), weights.shape[1])), 0.0

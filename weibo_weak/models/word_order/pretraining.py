@@ -63,19 +63,20 @@ def pretrain(job: Pretraining) -> Pretrained:
         checkpoint = Checkpoint(job.checkpoint)
         done = checkpoint.resume(trainer.state(), _Progress())
         advance(done.shards_done)
-        leanings = Leanings(shards, start)
+        each_shard = partial(shards.for_training, seed=settings.seed, held_back=held_back)
+        leanings = None
+        if not job.start and done.shards_done < shards.count:
+            leanings = Leanings(shards, start)
+            noted = each_shard(leanings.note, crew, epochs=1, done=0)
+            for _ in islice(noted, min(done.shards_done, leanings.shards)):
+                pass  # These shards came before the checkpoint.
 
         def prepare(shard: Batch, place: int) -> Lessons:
-            leanings.note(shard, place)
+            if leanings:
+                leanings.note(shard, place)
             return _lessons(shard, start, known, [settings.seed, place])
 
-        each_shard = partial(
-            shards.for_training, prepare, crew, seed=settings.seed, held_back=held_back
-        )
-        if done.shards_done < shards.count:  # The leanings need the shards before a checkpoint too.
-            for _ in islice(each_shard(epochs=1, done=0), min(done.shards_done, leanings.shards)):
-                pass
-        for rows in each_shard(epochs=settings.epochs, done=done.shards_done):
+        for rows in each_shard(prepare, crew, epochs=settings.epochs, done=done.shards_done):
             epoch = done.shards_done // shards.count
             fading = 1 - done.shards_done / total, 1 - (done.shards_done + 1) / total
             done.loss += trainer.fit(rows, (settings.rate, _DENSE_RATE), fading, crew)
@@ -85,7 +86,7 @@ def pretrain(job: Pretraining) -> Pretrained:
                 rate, loss = settings.rate * fading[0], done.loss / max(1, done.rows)
                 trained = _packed(trainer, prior, crew)
                 check_for_divergence(loss, trained.scales, settings.rate)
-                if epoch == 0 and not job.start:
+                if epoch == 0 and leanings:
                     leanings.write(trainer.dense.emoticons, trained, crew)
                     trained = trained.replacing(emoticons=trainer.dense.emoticons)
                 scores = _loss_and_accuracy(trained.logits(validation), wanted)
